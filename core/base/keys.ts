@@ -1,0 +1,38 @@
+import { isPlainObject } from "./codec.ts";
+import { preview, WeirflowError } from "./errors.ts";
+
+const MAX_KEY_DEPTH = 50;
+
+/** Text that is the same exactly when two keys are equal by value. It orders stored state, so it can never change. */
+export function canonicalKey(key: unknown): string {
+  return typeof key === "string" && key.charCodeAt(0) !== 0 ? key : `\0${spell(key, 0)}`;
+}
+
+function spell(key: unknown, depth: number): string {
+  if (typeof key === "string") return JSON.stringify(key);
+  // 1 and 1n are one key, since a reader gives an integer as either, by its size.
+  if (typeof key === "number" || typeof key === "bigint" || typeof key === "boolean") return String(key);
+  if (key === null || key === undefined) return String(key);
+  if (depth < MAX_KEY_DEPTH) {
+    const inner = (item: unknown): string => spell(item, depth + 1);
+    if (Array.isArray(key)) return `[${key.map(inner).join()}]`;
+    if (isPlainObject(key)) return `{${Object.entries(key).map(inner).sort().join()}}`;
+    if (key instanceof Date) return `Date(${key.getTime()})`;
+    if (key instanceof Uint8Array) return `Bytes(${Buffer.from(key).toString("base64")})`;
+    if (key instanceof Map) return `Map(${[...key].map(inner).sort().join()})`;
+    if (key instanceof Set) return `Set(${[...key].map(inner).sort().join()})`;
+  }
+  throw new WeirflowError(
+    "bad-row",
+    `${preview(key)} cannot be a key. Use a primitive, a Date, bytes, or a plain object, array, Map or Set of those.`,
+  );
+}
+
+/** Text that sorts as the number does. */
+export function sortableNumber(value: number): string {
+  const bytes = Buffer.alloc(8);
+  bytes.writeDoubleBE(value + 0);
+  if (value < 0) for (let i = 0; i < 8; i++) bytes[i] ^= 0xff;
+  else bytes[0] |= 0x80;
+  return bytes.toString("hex");
+}

@@ -1,0 +1,132 @@
+import { sortableNumber } from "../../base/keys.ts";
+import {
+  AFTER_ALL_IDS,
+  type CollectionName,
+  type Documents,
+  type Query,
+  type StoredDocument,
+  type Write,
+} from "../documents.ts";
+import { ServiceError } from "../service-error.ts";
+import type { SortedStore } from "./sorted-store.ts";
+
+const MAX_DOCUMENT_BYTES = 1_048_487;
+const MAX_COMMIT_BYTES = 10 * 1024 * 1024;
+const MAX_INDEX_ENTRIES = 40_000;
+const MAX_ID_BYTES = 1500;
+const VERSION_KEY = "version";
+
+/** Firestore's rules over a sorted store, with one key for each document and one for each of its index entries. */
+export class LocalDocuments implements Documents {
+  readonly #store: SortedStore;
+  readonly #namespace: string;
+
+  constructor(store: SortedStore, namespace: string) {
+    this.#store = store;
+    this.#namespace = namespace;
+  }
+
+  async get(collection: CollectionName, ids: string[]): Promise<(StoredDocument | undefined)[]> {
+    return ids.map((id) => this.#read(collection, id));
+  }
+
+  async list(query: Query): Promise<StoredDocument[]> {
+    const found = new Map<string, StoredDocument>();
+    for (const [start, end] of this.#ranges(query)) {
+      for (const { value } of this.#store.range(start, end, query.by === "at")) {
+        if (found.size === query.limit) break;
+        const document =
+          query.by === "id" ? (JSON.parse(value) as StoredDocument) : this.#read(query.collection, value);
+        if (document) found.set(document.id, document);
+      }
+    }
+    return [...found.values()];
+  }
+
+  async commit(writes: Write[]): Promise<string> {
+    checkLimits(writes);
+    return this.#store.transaction((put) => {
+      for (const write of writes) checkPrecondition(write, this.#read(write.collection, write.id));
+      const version = String(Number(this.#store.get(VERSION_KEY) ?? 0) + 1);
+      put(VERSION_KEY, version);
+      for (const write of writes) {
+        const before = this.#read(write.collection, write.id);
+        const after = applied(write, before, version);
+        for (const key of this.#indexKeys(write.collection, before)) put(key, undefined);
+        for (const key of this.#indexKeys(write.collection, after)) put(key, write.id);
+        put(this.#key(write.collection, "id", write.id), after && JSON.stringify(after));
+      }
+      return version;
+    });
+  }
+
+  #key(collection: CollectionName, ...parts: string[]): string {
+    return `${this.#namespace}/${collection}/${parts.join("/")}`;
+  }
+
+  #read(collection: CollectionName, id: string): StoredDocument | undefined {
+    const text = this.#store.get(this.#key(collection, "id", id));
+    return text === undefined ? undefined : (JSON.parse(text) as StoredDocument);
+  }
+
+  *#indexKeys(collection: CollectionName, document: StoredDocument | undefined): Generator<string> {
+    if (!document) return;
+    const { id, fields } = document;
+    for (const field of ["dueAt", "at", "hold", "wakeAt"] as const) {
+      const lane = field === "hold" || field === "wakeAt" ? fields.lane : "";
+      const value = fields[field];
+      if (value !== undefined && lane !== undefined)
+        yield this.#key(collection, field, lane, sortableNumber(value), id);
+    }
+    for (const name of fields.names ?? []) yield this.#key(collection, "names", name, id);
+  }
+
+  #ranges(query: Query): [string, string][] {
+    const key = (...parts: string[]): string => this.#key(query.collection, query.by, ...parts);
+    switch (query.by) {
+      case "id": {
+        const start = query.after !== undefined && query.after >= query.prefix ? `${query.after} ` : query.prefix;
+        return [[key(start), key(query.prefix + AFTER_ALL_IDS)]];
+      }
+      case "names":
+        return query.anyOf.map((name) => [key(name, ""), key(name, AFTER_ALL_IDS)]);
+      default: {
+        const lane = "lane" in query ? query.lane : "";
+        const start = query.by === "at" ? sortableNumber(query.atLeast) : "";
+        return [[key(lane, start), key(lane, sortableNumber(query.atMost), AFTER_ALL_IDS)]];
+      }
+    }
+  }
+}
+
+function applied(write: Write, before: StoredDocument | undefined, version: string): StoredDocument | undefined {
+  if (write.op === "delete") return undefined;
+  if (write.op === "set") return { id: write.id, version, fields: write.fields, body: write.body };
+  const totals = new Map(Object.entries(JSON.parse(before?.body ?? "{}") as Record<string, number>));
+  for (const [name, amount] of Object.entries(write.amounts)) totals.set(name, (totals.get(name) ?? 0) + amount);
+  return { id: write.id, version, fields: {}, body: JSON.stringify(Object.fromEntries(totals)) };
+}
+
+function checkPrecondition(write: Write, current: StoredDocument | undefined): void {
+  const wanted = write.op === "add" ? undefined : write.if;
+  if (wanted === undefined) return;
+  const holds = wanted === "absent" ? !current : wanted === "present" ? current : current?.version === wanted.version;
+  if (!holds) throw new ServiceError("conflict", `A precondition failed on ${write.collection}/${write.id}.`);
+}
+
+function checkLimits(writes: Write[]): void {
+  let totalBytes = 0;
+  for (const write of writes) {
+    const refuse = (problem: string): never => {
+      throw new ServiceError("rejected", `The document ${write.collection}/${write.id.slice(0, 100)} ${problem}.`);
+    };
+    if (write.id.length > MAX_ID_BYTES || !/^(?!\.\.?$|__.*__$)[!-.0-~]+$/.test(write.id)) refuse("has an invalid ID");
+    totalBytes += write.id.length;
+    if (write.op !== "set") continue;
+    const sizeBytes = Buffer.byteLength(write.body) + JSON.stringify(write.fields).length;
+    if (sizeBytes > MAX_DOCUMENT_BYTES) refuse("is larger than 1 MiB");
+    if ((write.fields.names?.length ?? 0) > MAX_INDEX_ENTRIES) refuse("has too many index entries");
+    totalBytes += sizeBytes;
+  }
+  if (totalBytes > MAX_COMMIT_BYTES) throw new ServiceError("rejected", "The commit is larger than 10 MiB.");
+}
