@@ -1,0 +1,2 @@
+export type { RowOf, SchemaInput } from "./schema.ts";
+export { toBigQuery } from "./to-bigquery.ts";

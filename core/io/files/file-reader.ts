@@ -1,0 +1,90 @@
+import { basename } from "node:path";
+import { WeirflowError } from "../../base/errors.ts";
+import type { Format, ReadableFile } from "../../formats/format.ts";
+import type { FileInfo } from "../../model/context.ts";
+import type { SplittableDoFn } from "../../model/splittable.ts";
+import { type Objects, parseObjectUri, type StoredObject } from "../../ports/objects.ts";
+import { isServiceError, unless } from "../../ports/service-error.ts";
+import type { Seed, SourceProcess } from "../../runtime/source.ts";
+
+/** No `range` means the whole file. */
+interface FileRestriction {
+  range?: unknown;
+}
+
+const MAX_RANGES = 1000;
+
+export function fileInfo({ uri, generation, updated, metadata }: StoredObject): FileInfo {
+  return { uri, name: parseObjectUri(uri)?.name ?? basename(uri), generation, updated, metadata };
+}
+
+export function fileSeed(object: StoredObject): Seed<StoredObject> {
+  return { element: object, landedAt: object.created, file: { ...fileInfo(object), checksum: object.checksum } };
+}
+
+/** Reads pin the generation. If that vanishes they go on with the live one, provided that it has the same bytes. */
+export function readableFile(objects: Objects, object: StoredObject): ReadableFile {
+  const { uri, sizeBytes, contentEncoding, checksum } = object;
+  let { generation } = object;
+  const successor = async (): Promise<string> => {
+    const live = await objects.stat(uri);
+    if (!live) throw new WeirflowError("bad-file", "It was deleted before it had been read.");
+    const mayBeSame = checksum !== undefined && live.sizeBytes === sizeBytes;
+    const liveChecksum =
+      mayBeSame && (live.checksum ?? (await unless("not-found", objects.checksum(uri, live.generation))));
+    if (mayBeSame && liveChecksum === checksum) return live.generation;
+    throw new WeirflowError("bad-file", "It was replaced by other contents before it had been read.");
+  };
+  return {
+    ...fileInfo(object),
+    sizeBytes,
+    contentEncoding,
+    async *read(start = 0, end = sizeBytes) {
+      while (start < Math.min(end, sizeBytes)) {
+        try {
+          for await (const chunk of objects.read(uri, { generation, start, end: Math.min(end, sizeBytes) })) {
+            start += chunk.length;
+            yield chunk;
+          }
+          return;
+        } catch (error) {
+          if (!isServiceError(error, "not-found")) throw error;
+          generation = await successor();
+        }
+      }
+    },
+  };
+}
+
+/** The splittable DoFn behind every file source. The format decides what a range is. */
+export function fileReader<T>(
+  format: Format<T>,
+): SplittableDoFn<StoredObject, T, FileRestriction, unknown, SourceProcess> {
+  return {
+    initialRestriction: () => ({}),
+    async *split(object, whole, process) {
+      const { objects, settings } = process.runtime;
+      if (!format.split || object.sizeBytes <= settings.splitBytes * 1.5) return void (yield whole);
+      // An even number of equal ranges keeps every core busy to the end.
+      const ranges = Math.min(2 * Math.ceil(object.sizeBytes / settings.splitBytes / 2), MAX_RANGES);
+      const options = { rangeBytes: Math.ceil(object.sizeBytes / ranges), timeIsShort: () => process.timeIsShort() };
+      for await (const range of format.split(readableFile(objects, object), options)) yield { range };
+    },
+    createTracker: () => ({
+      tryClaim: () => true,
+      checkpoint: (range) => (range === undefined ? undefined : { range }),
+      checkDone() {},
+    }),
+    process(object, process) {
+      const { context } = process;
+      return format.read(readableFile(process.runtime.objects, object), process.restriction.range, {
+        row(value, line) {
+          context.line = line;
+          process.emit(value);
+        },
+        reject: (rejection) => process.reject(rejection),
+        proceed: (rest) => process.tryClaim(rest),
+      });
+    },
+  };
+}

@@ -1,0 +1,41 @@
+import type { Window } from "./windows.ts";
+
+export interface FileInfo {
+  uri: string;
+  /** The object's name within its bucket, or the last part of a plain path. */
+  name: string;
+  generation: string;
+  /** Milliseconds since 1970. */
+  updated: number;
+  metadata: Record<string, string>;
+}
+
+/** Which firing of its window an element comes from. */
+export interface Pane {
+  timing: "early" | "onTime" | "late" | "unknown";
+  /** Counts a window's panes from 0. */
+  index: number;
+  /** Counts from the on-time pane, and is -1 before it. */
+  nonSpeculativeIndex: number;
+  isLast: boolean;
+}
+
+export const NO_FIRING: Pane = Object.freeze({ timing: "unknown", index: 0, nonSpeculativeIndex: 0, isLast: true });
+
+/** What a callback knows about its element. */
+export interface Context<Sides = Record<never, never>> {
+  /** Event time, in milliseconds since 1970. */
+  timestamp: number;
+  window: Window;
+  pane: Pane;
+  sides: Sides;
+  /** The file that the element was read from. Set from a file source until the first shuffle. */
+  file: FileInfo;
+  /** The line, from 1, on which its row starts. Set as long as `file` is. */
+  line: number;
+  /** Adds to a named counter, once however often the work is retried. */
+  count: (name: string, amount?: number) => void;
+}
+
+/** Takes the next element. The caller reuses `at`, so whoever keeps it must copy it. */
+export type Receiver<T = unknown> = (value: T, at: Context<unknown>) => void;

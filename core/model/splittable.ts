@@ -1,0 +1,61 @@
+import type { Context } from "./context.ts";
+
+/** Hands out the positions of one restriction, so that the runner can stop between two of them. */
+export interface RestrictionTracker<Restriction, Position> {
+  /** Whether the work at `position` belongs to this restriction. */
+  tryClaim(position: Position): boolean;
+  /** Gives up all that is not yet claimed, and returns it. `next` is the position being asked for, if one is. */
+  checkpoint(next?: Position): Restriction | undefined;
+  /** Throws if work is left that was neither claimed nor given up. */
+  checkDone(): void;
+}
+
+export interface SplittableProcess<Out, Restriction, Position> {
+  readonly restriction: Restriction;
+  /** The element's context. What is emitted takes its timestamp and line as they stand then. */
+  readonly context: Context;
+  /** Ask before each piece of work, and return when the answer is false. It waits while later steps catch up. */
+  tryClaim(position: Position): Promise<boolean>;
+  emit(value: Out): void;
+  /** Promises that the rest of this restriction will emit nothing earlier than this. */
+  reportWatermark(timestamp: number): void;
+}
+
+/** A DoFn whose work on one element can be divided, and stopped and resumed in another invocation. */
+export interface SplittableDoFn<In, Out, Restriction, Position, Process = unknown> {
+  initialRestriction(element: In): Restriction | Promise<Restriction>;
+  /** Parts that can run in parallel. */
+  split?(element: In, restriction: Restriction, process: Process): Iterable<Restriction> | AsyncIterable<Restriction>;
+  createTracker(restriction: Restriction): RestrictionTracker<Restriction, Position>;
+  /** Returning `resumeAfterMs` takes a checkpoint, and goes on from it later. */
+  process(
+    element: In,
+    process: SplittableProcess<Out, Restriction, Position> & Process,
+  ): Promise<void | { resumeAfterMs: number }>;
+}
+
+/** The offsets from `start` up to but not including `end`. */
+export interface OffsetRange {
+  start: number;
+  end: number;
+}
+
+export function offsetRangeTracker(range: OffsetRange): RestrictionTracker<OffsetRange, number> {
+  let { start: next, end } = range;
+  return {
+    tryClaim(offset) {
+      if (offset < next)
+        throw new RangeError(`Offset ${offset} was claimed out of order: the next free one is ${next}.`);
+      next = offset + 1;
+      return offset < end;
+    },
+    checkpoint(wanted = next) {
+      const residual = wanted < end ? { start: wanted, end } : undefined;
+      end = Math.min(next, end);
+      return residual;
+    },
+    checkDone() {
+      if (next < end) throw new RangeError(`Offsets ${next} to ${end} were neither claimed nor checkpointed.`);
+    },
+  };
+}

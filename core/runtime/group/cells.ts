@@ -1,0 +1,66 @@
+import { sortableNumber } from "../../base/keys.ts";
+import { SizeMeter } from "../../base/values.ts";
+import { isGlobal, type Window, type Windowing } from "../../model/windows.ts";
+import { type BlockWriter, FRAME_BYTES } from "../protocol/blocks.ts";
+
+/** Some of the values, or accumulators, of one key in one window. A run is a block of cells sorted by `id`. */
+export interface Cell {
+  /** Cells with one ID are reduced together. */
+  id: string;
+  key: unknown;
+  start: number;
+  end: number;
+  /** The time that its pane will have. */
+  timestamp: number;
+  /** How many rows it stands for. */
+  rows: number;
+  values: unknown[];
+  /** Null for new input. In stored state, what the trigger remembers. */
+  progress: unknown;
+}
+
+/**
+ * What goes before the key in a cell's ID. Windows that merge are reduced together for each key. Others sort by their
+ * end first, so that the windows which close together lie together.
+ */
+export function idPrefix(windowing: Windowing, { start, end }: Window): string {
+  return windowing.windowFn.merges || isGlobal(windowing) ? "" : sortableNumber(end) + sortableNumber(start);
+}
+
+const CELL_OVERHEAD_BYTES = 160;
+const MAX_CELL_VALUES = 4096;
+
+/** Packs cells into frames of bounded size, dividing a cell that is too large for one. */
+export class RunWriter {
+  readonly blocks: BlockWriter;
+  #frame: Cell[] = [];
+  #size = new SizeMeter();
+
+  constructor(blocks: BlockWriter) {
+    this.blocks = blocks;
+  }
+
+  add(cell: Cell): void {
+    const { values } = cell;
+    let from = 0;
+    for (let i = 0; i < values.length - 1; i++) {
+      this.#size.add(values[i]);
+      if (this.#size.bytes < FRAME_BYTES && i + 1 - from < MAX_CELL_VALUES) continue;
+      this.#push({ ...cell, rows: 0, values: values.slice(from, (from = i + 1)) });
+    }
+    this.#size.add(values[values.length - 1]);
+    this.#push(from === 0 ? cell : { ...cell, values: values.slice(from) });
+  }
+
+  endFrame(): void {
+    this.blocks.addFrame(this.#frame);
+    this.#frame = [];
+    this.#size = new SizeMeter();
+  }
+
+  #push(cell: Cell): void {
+    this.#frame.push(cell);
+    this.#size.bytes += CELL_OVERHEAD_BYTES + 2 * cell.id.length;
+    if (this.#size.bytes >= FRAME_BYTES) this.endFrame();
+  }
+}

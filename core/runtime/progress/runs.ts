@@ -1,0 +1,140 @@
+import { START_OF_TIME } from "../../base/time.ts";
+import type { SinkNode } from "../../plan/graph.ts";
+import { type Lane, LIVE } from "../../plan/plan.ts";
+import { documentPages, type Write } from "../../ports/documents.ts";
+import { unless } from "../../ports/service-error.ts";
+import { deadLetterPrefix, describeDeadLetter, firstDeadLetter } from "../bundle/dead-letters.ts";
+import { address, type Addressed, newTask, wake } from "../protocol/delivery.ts";
+import { deleteReleased } from "../protocol/garbage.ts";
+import { tryCommit, type Versioned } from "../protocol/records.ts";
+import { failRun, isOpen, type LiveRecord, readLive, readRun, type RunRecord } from "../protocol/run-records.ts";
+import { stagedIn } from "../protocol/staging.ts";
+import { readTallies, tallyPrefix } from "../protocol/tallies.ts";
+import { listWork, loadWork, packWork, setWork } from "../protocol/work.ts";
+import type { Runtime } from "../runtime.ts";
+import type { Task } from "../task.ts";
+
+export function isBehindSink(lane: Lane): boolean {
+  return lane.node.role === "sink" || [...lane.upstream, ...lane.views].some(isBehindSink);
+}
+
+/** The first work of `lanes`: a task that enumerates each source, and what sinks need even with no input. */
+function firstWork(runtime: Runtime, scope: string, lanes: Lane[]): Addressed {
+  const sender = { scope, hold: START_OF_TIME };
+  const deliveries = lanes.flatMap((lane) =>
+    lane.node.role === "sink" && lane.node.traits.bounded
+      ? (lane.node.sink.initialDeliveries?.(lane as Lane<SinkNode>, runtime.settings.projectId) ?? [])
+      : [],
+  );
+  const tasks = lanes
+    .filter((lane) => lane.node.role === "source")
+    .map((lane) => newTask(runtime, sender, lane.key, { type: "enumerate" } satisfies Task));
+  return { create: [...tasks, ...address(runtime, sender, deliveries).create], wake: tasks.map((task) => task.id) };
+}
+
+async function commitFirstWork(runtime: Runtime, work: Addressed, writes: Write[]): Promise<boolean> {
+  const created = await Promise.all(work.create.map((each) => packWork(each)));
+  if (!(await tryCommit(runtime.documents, [...writes, ...created.map(setWork)]))) return false;
+  await wake(runtime, work.wake);
+  return true;
+}
+
+/** Starts a bounded run, unless one that must be finished is still going. Either way it gives the run that there now is. */
+export async function startRun(runtime: Runtime, options: { maxBadRows?: number } = {}): Promise<RunRecord> {
+  const { documents, clock, plan } = runtime;
+  for (;;) {
+    const last = await readRun(documents);
+    if (last.value?.state === "running" && last.value.signature !== plan.signature) {
+      await failRun(documents, last.value.id, "The pipeline changed before this run had written anything.");
+      continue;
+    }
+    if (isOpen(last.value)) return last.value;
+    if (last.value?.discard) {
+      await closeRun(runtime, last.value.id);
+      continue;
+    }
+    const id = `run-${clock.nonce()}`;
+    const { maxBadRows = 0 } = options;
+    const run: RunRecord = { id, state: "running", signature: plan.signature, startedAt: clock.now(), maxBadRows };
+    if (await commitFirstWork(runtime, firstWork(runtime, id, plan.lanesIn(id)), [last.replace(run)])) return run;
+  }
+}
+
+/** Records that an event-driven pipeline has begun, and starts its bounded branches, once each. */
+export async function startLive(runtime: Runtime): Promise<LiveRecord> {
+  for (;;) {
+    const stored = await readLive(runtime.documents);
+    const live = stored.value ?? { startedAt: runtime.clock.now(), seeded: [] };
+    const fresh = runtime.plan
+      .lanesIn(LIVE)
+      .filter(({ key, node }) => node.traits.bounded && !live.seeded.includes(key));
+    if (stored.value && fresh.length === 0) return live;
+    const started = { ...live, seeded: [...live.seeded, ...fresh.map((lane) => lane.key)] };
+    if (await commitFirstWork(runtime, firstWork(runtime, LIVE, fresh), [stored.replace(started)])) return started;
+  }
+}
+
+/** Takes in what has landed for the event-driven sources and is not in yet. No window closes meanwhile. */
+export async function catchUp(runtime: Runtime): Promise<void> {
+  const sources = runtime.plan.sources.filter((lane) => !lane.node.traits.bounded);
+  await commitFirstWork(runtime, firstWork(runtime, LIVE, sources), []);
+}
+
+/** With every row read and checked, decides whether the run may touch its destinations. */
+export async function passBarrier(runtime: Runtime, run: Versioned<RunRecord>): Promise<void> {
+  const { id, maxBadRows } = run.value!;
+  const { deadLetters = 0 } = await readTallies(runtime.documents, id);
+  if (deadLetters <= maxBadRows) {
+    await tryCommit(runtime.documents, [run.replace({ ...run.value!, state: "committing" })]);
+    return;
+  }
+  const first = await unless("not-found", firstDeadLetter(runtime, id));
+  const example = first ? ` The first: ${describeDeadLetter(first)}` : "";
+  await failRun(runtime.documents, id, `${deadLetters} rows are bad, and ${maxBadRows} are allowed.${example}`);
+}
+
+/** Ends a run that has failed or has nothing left to do, and deletes what it leaves. */
+export async function closeRun(runtime: Runtime, id: string): Promise<void> {
+  const { documents, plan } = runtime;
+  for (;;) {
+    const stored = await readRun(documents);
+    const run = stored.value;
+    if (run?.id !== id || (run.counts && !run.discard)) return;
+    if (run.counts) {
+      for (const scope of run.discard!) await discardScope(runtime, scope, run.state === "failed");
+      await discardTallies(runtime, id);
+      await tryCommit(documents, [stored.replace({ ...run, discard: undefined })]);
+      continue;
+    }
+    const ended: RunRecord = { ...run, counts: await readTallies(documents, id), discard: [id] };
+    const writes: Write[] = [];
+    if (run.state !== "failed") ended.state = "done";
+    if (run.state !== "failed" && plan.isLive) {
+      await startLive(runtime);
+      const live = await readLive(documents);
+      ended.discard = live.value!.lookup ? [live.value!.lookup.runId] : [];
+      writes.push(
+        live.replace({ ...live.value!, lookup: { runId: id, signature: run.signature, startedAt: run.startedAt } }),
+      );
+    }
+    await tryCommit(documents, [stored.replace(ended), ...writes]);
+  }
+}
+
+/** A failed run wrote nothing, so its dead letters go too: replaying them and running again would double them. */
+async function discardScope(runtime: Runtime, scope: string, withDeadLetters: boolean): Promise<void> {
+  for (const prefix of [`${scope}~`, ...(withDeadLetters ? [deadLetterPrefix(scope)] : [])]) {
+    // An attempt that is still running may add work behind the cursor, so each page starts from the top.
+    for (let page; (page = await listWork(runtime, prefix, 200)).length > 0;) {
+      const loaded = await Promise.all(page.map((work) => unless("not-found", loadWork(runtime, work))));
+      await runtime.documents.commit(page.map(({ id }) => ({ op: "delete", collection: "work", id })));
+      await deleteReleased(runtime, stagedIn(loaded.map((work) => [work?.data, work?.envelope.spilled])));
+    }
+  }
+}
+
+async function discardTallies({ documents }: Runtime, scope: string): Promise<void> {
+  for await (const page of documentPages(documents, "runs", tallyPrefix(scope))) {
+    await documents.commit(page.map(({ id }) => ({ op: "delete", collection: "runs", id })));
+  }
+}
