@@ -1,0 +1,61 @@
+import type { Plan } from "../../core/plan/plan.ts";
+import { systemClock } from "../../core/ports/index.ts";
+import type { Warehouse } from "../../core/ports/warehouse.ts";
+import { getWork, setWork } from "../../core/runtime/protocol/work.ts";
+import { tryCommit } from "../../core/runtime/protocol/records.ts";
+import type { LogEntry, Runtime } from "../../core/runtime/runtime.ts";
+import { wake } from "../../core/runtime/protocol/delivery.ts";
+import { inProcessHost, localSettings } from "../../functions/host/in-process.ts";
+import type { Invocation } from "../../functions/host/queue.ts";
+import type { LocalFolder } from "./local-folder.ts";
+import { servePorts } from "./port-calls.ts";
+import type { Program } from "./program.ts";
+import { WorkerCrash, type WorkerPool } from "./worker-pool.ts";
+
+export interface ThreadedOptions {
+  folder: LocalFolder;
+  warehouse: Warehouse;
+  pool: WorkerPool;
+  program: Program;
+  plan: Plan;
+  log: (entry: LogEntry) => void;
+}
+
+/** A pipeline's functions on the local folder, run by a pool of threads. */
+export function threadedHost({
+  folder,
+  warehouse,
+  pool,
+  program,
+  plan,
+  log,
+}: ThreadedOptions): ReturnType<typeof inProcessHost> {
+  const settings = localSettings(plan.name);
+  const documents = folder.documents(settings.namespace);
+  const deliver = async (invocation: Invocation): Promise<void> => {
+    try {
+      await pool.invoke(invocation);
+    } catch (error) {
+      if (!(error instanceof WorkerCrash && (await expireLease(host.runtime, invocation)))) throw error;
+      log({ severity: "WARNING", event: "retry", message: error.message });
+    }
+  };
+  const ports = { objects: folder.objects, documents, warehouse, clock: systemClock };
+  const host = inProcessHost({ plan, ports, settings, log, concurrency: pool.size, deliver });
+  pool.start(
+    { program, settings, bucketsFolder: folder.bucketsFolder },
+    { callPort: servePorts({ documents, warehouse, messages: host.queue }), log },
+  );
+  return host;
+}
+
+/** A dead thread's lease need not run its course. It still counts as a crash, so a poison file ends up parked. */
+async function expireLease(runtime: Runtime, { event }: Invocation): Promise<boolean> {
+  const work = event.type === "message" ? await getWork(runtime, Buffer.from(event.data).toString()) : undefined;
+  if (!work?.envelope.lease) return false;
+  await tryCommit(runtime.documents, [
+    setWork({ ...work, envelope: { ...work.envelope, lease: { ...work.envelope.lease, until: 0 } } }),
+  ]);
+  await wake(runtime, [work.id]);
+  return true;
+}

@@ -1,0 +1,40 @@
+import { availableParallelism } from "node:os";
+import { InvalidArgumentError, Option } from "commander";
+
+export const EXIT = { done: 0, failed: 1, usage: 2, setAside: 3 } as const;
+
+export interface PlaceOptions {
+  dir: string;
+  project?: string;
+}
+
+export interface ParamOptions {
+  param: Record<string, string>;
+}
+
+export const dirOption = (): Option => new Option("--dir <folder>", "where local state is kept").default(".weirflow");
+
+export const jsonOption = (): Option => new Option("--json", "print JSON");
+
+export const paramOption = (): Option =>
+  new Option("--param <name=value>", "a value for the pipeline's params; repeat it for more")
+    .default({}, "none")
+    .argParser((text: string, params: Record<string, string>) => {
+      const at = text.indexOf("=");
+      if (at < 1) throw new InvalidArgumentError("Write it like name=value.");
+      return { ...params, [text.slice(0, at)]: text.slice(at + 1) };
+    });
+
+export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(
+      `Give a whole number from ${least}${most < Number.MAX_SAFE_INTEGER ? ` to ${most}` : ""}.`,
+    );
+  };
+}
+
+export const workersOption = (): Option =>
+  new Option("--workers <n>", "how many threads to use")
+    .default(availableParallelism(), "all cores")
+    .argParser(wholeNumber(1, 256));

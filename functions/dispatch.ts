@@ -1,0 +1,30 @@
+import { INGEST_FUNCTION, LOAD_JOB_FUNCTION, TICK_FUNCTION } from "../core/plan/plan.ts";
+import type { StoredObject } from "../core/ports/objects.ts";
+import type { Runtime } from "../core/runtime/runtime.ts";
+import { ingestObjects } from "./ingest/index.ts";
+import { handleLoadJob } from "./load-job/index.ts";
+import { handleStage } from "./stage/index.ts";
+import { handleTick } from "./tick/index.ts";
+
+/** What sets a function off. */
+export type FunctionEvent =
+  | { type: "object"; object: StoredObject }
+  | {
+      type: "message";
+      /** `projects/P/topics/T`, or the topic ID alone. */
+      topic: string;
+      id: string;
+      data: Uint8Array;
+      attributes: Record<string, string>;
+      publishedAt: number;
+    };
+
+/** One invocation of one function: the same in the cloud, on the emulators, in a local run and in the simulation. */
+export async function invoke(runtime: Runtime, functionName: string, event: FunctionEvent): Promise<void> {
+  if (functionName === TICK_FUNCTION) return handleTick(runtime);
+  if (functionName === INGEST_FUNCTION)
+    return event.type === "object" ? ingestObjects(runtime, [event.object]) : undefined;
+  if (event.type !== "message") return;
+  const id = Buffer.from(event.data).toString();
+  return functionName === LOAD_JOB_FUNCTION ? handleLoadJob(runtime, id) : handleStage(runtime, id);
+}

@@ -1,0 +1,111 @@
+import { WeirflowError } from "../../core/base/errors.ts";
+import { END_OF_TIME, SECOND_MS } from "../../core/base/time.ts";
+import { LIVE } from "../../core/plan/plan.ts";
+import { catchUp, startRun } from "../../core/runtime/progress/runs.ts";
+import { unleased } from "../../core/runtime/protocol/attempt.ts";
+import { wake } from "../../core/runtime/protocol/delivery.ts";
+import { stagingPrefixes, sweepStaging } from "../../core/runtime/protocol/garbage.ts";
+import { tryCommit } from "../../core/runtime/protocol/records.ts";
+import { isOpen, readRun } from "../../core/runtime/protocol/run-records.ts";
+import { type Counts, readTallies, sumCounts } from "../../core/runtime/protocol/tallies.ts";
+import { PARKED, parseWork, setWork, type Work } from "../../core/runtime/protocol/work.ts";
+import type { Runtime } from "../../core/runtime/runtime.ts";
+import { advanceAll, isHeld, wakeIdOf } from "../tick/index.ts";
+
+/** The functions of one pipeline, run by this process alone. */
+export interface Host {
+  runtime: Runtime;
+  /** Resolves when no invocation is waiting or running. */
+  idle(): Promise<void>;
+}
+
+export interface RunResult {
+  counts: Counts;
+  /** Why it failed, if it did. */
+  error?: string;
+  /** Work that waits for a replay, or for a rollback. */
+  parked: Work[];
+  held: Work[];
+}
+
+/** `run` on an event-driven pipeline waits for retries and jobs, but not for timers further off than this. */
+const LIVE_HORIZON_MS = 30 * SECOND_MS;
+const LIST_LIMIT = 1_000_000;
+
+async function scheduledWork({ documents }: Runtime): Promise<Work[]> {
+  return (await documents.list({ collection: "work", by: "dueAt", atMost: END_OF_TIME, limit: LIST_LIMIT })).map(
+    parseWork,
+  );
+}
+
+/** Picks up what an earlier process left. Its leases are known to be dead, and count against no task. */
+export async function recover(runtime: Runtime): Promise<void> {
+  const open = (await scheduledWork(runtime)).filter((work) => !isHeld(runtime, work));
+  const freeing = open
+    .filter(({ envelope }) => envelope.lease ?? envelope.notBefore)
+    .map(unleased)
+    .map((work) =>
+      tryCommit(runtime.documents, [setWork({ ...work, envelope: { ...work.envelope, notBefore: undefined } })]),
+    );
+  await Promise.all(freeing);
+  await wake(runtime, open.map(wakeIdOf));
+}
+
+/** Plays the tick's part until nothing is left to do, or until what is left is due later than `horizonMs` from now. */
+export async function settle(host: Host, horizonMs: number): Promise<void> {
+  const { runtime } = host;
+  for (;;) {
+    await host.idle();
+    await advanceAll(runtime);
+    await host.idle();
+    const dueAt = (await scheduledWork(runtime)).find((work) => !isHeld(runtime, work))?.fields.dueAt;
+    const waitMs = dueAt === undefined ? undefined : dueAt - runtime.clock.now();
+    if (waitMs === undefined || waitMs > horizonMs) return;
+    if (waitMs > 0) await runtime.clock.sleep(waitMs);
+  }
+}
+
+/** Runs a bounded pipeline to its end. For an event-driven one, takes in what has landed and sees it through. */
+export async function runToEnd(host: Host, options: { maxBadRows?: number } = {}): Promise<RunResult> {
+  const { runtime } = host;
+  const outcome = runtime.plan.isLive ? await runLive(host) : await runBounded(host, options);
+  for (const prefix of stagingPrefixes(runtime)) {
+    for (let after = await sweepStaging(runtime, prefix); after;) after = await sweepStaging(runtime, prefix, after);
+  }
+  const parked = await runtime.documents.list({ collection: "work", by: "names", anyOf: [PARKED], limit: LIST_LIMIT });
+  return {
+    ...outcome,
+    parked: parked.map(parseWork),
+    held: (await scheduledWork(runtime)).filter((work) => isHeld(runtime, work)),
+  };
+}
+
+async function runBounded(host: Host, options: { maxBadRows?: number }): Promise<Pick<RunResult, "counts" | "error">> {
+  const { runtime } = host;
+  const { signature } = await startRun(runtime, options);
+  await recover(runtime);
+  await settle(host, Infinity);
+  const { value: run } = await readRun(runtime.documents);
+  if (!run?.counts)
+    throw new WeirflowError("failed", "The run has work left that nothing will do. `weirflow status` shows it.");
+  // That was an interrupted run of another graph, which had begun to write and so had to be finished first.
+  if (signature !== runtime.plan.signature) return runBounded(host, options);
+  return { counts: run.counts, error: run.error };
+}
+
+async function runLive(host: Host): Promise<Pick<RunResult, "counts" | "error">> {
+  const { runtime } = host;
+  const { documents, plan } = runtime;
+  const before = await readTallies(documents, LIVE);
+  const hasLookups = plan.nodes.some((node) => node.role === "view" && node.traits.bounded);
+  await catchUp(runtime);
+  if (hasLookups) await startRun(runtime);
+  await recover(runtime);
+  await settle(host, LIVE_HORIZON_MS);
+  const undone = Object.fromEntries(Object.entries(before).map(([name, amount]) => [name, -amount]));
+  const lookups = hasLookups ? (await readRun(documents)).value : undefined;
+  return {
+    counts: sumCounts([await readTallies(documents, LIVE), undone]),
+    error: isOpen(lookups) ? undefined : lookups?.error,
+  };
+}

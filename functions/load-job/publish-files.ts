@@ -1,0 +1,66 @@
+import pMap from "p-map";
+import type { FileToPublish } from "../../core/io/files/to-files.ts";
+import { listObjects, type Objects } from "../../core/ports/objects.ts";
+import type { Actor } from "../../core/runtime/protocol/actor.ts";
+import { PARALLEL_CALLS } from "../../core/runtime/protocol/garbage.ts";
+import { readRun } from "../../core/runtime/protocol/run-records.ts";
+import { uniqueName } from "../../core/runtime/protocol/work.ts";
+import { LIVE } from "../../core/plan/plan.ts";
+
+/** A batch of staged files, whose final names follow from their order once it is sealed. */
+interface Publication {
+  items: FileToPublish[];
+  /** Set when the batch is sealed. `batch` is in the names of files that are added to those before. */
+  sealed?: { batch?: string; published: number };
+}
+
+const INBOX_LIMIT = 1000;
+const COPIES_PER_STEP = 500;
+
+/** The actor behind `toFiles`. Copying a file to a name that was stored beforehand can be repeated without harm. */
+export const publishFilesActor: Actor<Publication, FileToPublish> = {
+  async step({ items, sealed } = { items: [] }, turn) {
+    const { runtime, scope } = turn.attempt;
+    if (!sealed) {
+      const taken = await turn.inbox(INBOX_LIMIT);
+      const all = [...items, ...taken.flatMap((entry) => entry.data)];
+      if (all.length === 0) return { state: undefined };
+      if (taken.length === INBOX_LIMIT && turn.lane.node.traits.bounded)
+        return { state: { items: all }, taken, next: "now" };
+      const replaces = scope !== LIVE && !(await readRun(runtime.documents)).value?.isReplay;
+      const batch = replaces ? undefined : uniqueName(runtime.clock);
+      const names = taken.flatMap((entry) => entry.fields.names?.filter((name) => name.startsWith("file-")) ?? []);
+      return { state: { items: all, sealed: { batch, published: 0 } }, taken, names, next: "now" };
+    }
+
+    const files = items.filter((item) => item.file);
+    const pad = (number: number): string => String(number).padStart(5, "0");
+    const names = files.map(({ prefix, extension }, i) =>
+      sealed.batch
+        ? `${prefix}-${sealed.batch}-${pad(i)}.${extension}`
+        : `${prefix}-${pad(i)}-of-${pad(files.length)}.${extension}`,
+    );
+    const published = Math.min(sealed.published + COPIES_PER_STEP, files.length);
+    const copy = ({ file }: FileToPublish, i: number): Promise<void> =>
+      runtime.objects.copy(file!.staged, names[sealed.published + i]);
+    await pMap(files.slice(sealed.published, published), copy, { concurrency: PARALLEL_CALLS });
+    if (published < files.length) return { state: { items, sealed: { ...sealed, published } }, next: "now" };
+    if (!sealed.batch) await deleteEarlierShards(runtime.objects, items[0], new Set(names));
+    return {
+      state: undefined,
+      counts: { rowsWritten: files.reduce((rows, { file }) => rows + file!.rows, 0), filesWritten: files.length },
+    };
+  },
+};
+
+/** An earlier run may have written another number of files, whose rows a reader would then see twice. */
+async function deleteEarlierShards(
+  objects: Objects,
+  { prefix, extension }: FileToPublish,
+  current: Set<string>,
+): Promise<void> {
+  for await (const { uri, generation } of listObjects(objects, `${prefix}-`)) {
+    const isShard = /^-\d{5,}-of-\d{5,}\.(.*)$/.exec(uri.slice(prefix.length))?.[1] === extension;
+    if (isShard && !current.has(uri)) await objects.delete(uri, { generation });
+  }
+}

@@ -1,0 +1,151 @@
+import { decodeValue } from "../../core/base/codec.ts";
+import { WeirflowError } from "../../core/base/errors.ts";
+import type { SourceNode } from "../../core/plan/graph.ts";
+import { type Lane, LIVE } from "../../core/plan/plan.ts";
+import { documentPages } from "../../core/ports/documents.ts";
+import { Bundle, type BundleResult } from "../../core/runtime/bundle/bundle.ts";
+import { DeadLetterWriter, letterFor } from "../../core/runtime/bundle/dead-letters.ts";
+import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
+import { newTask } from "../../core/runtime/protocol/delivery.ts";
+import { sumCounts } from "../../core/runtime/protocol/tallies.ts";
+import {
+  addressOf,
+  listWork,
+  type LoadedWork,
+  loadWork,
+  parseWork,
+  type Work,
+  workId,
+} from "../../core/runtime/protocol/work.ts";
+import type { Runtime } from "../../core/runtime/runtime.ts";
+import { type ReadTask, seedTasks, type StoredElement, type Task } from "../../core/runtime/task.ts";
+import { passOn, residualTasks, senderOf, together } from "./outputs.ts";
+import { processRestriction, type Residual } from "./restrictions.ts";
+
+type SourceLane = Lane<SourceNode>;
+
+/** What reading some of an element came to. With a `failure`, none of the element's rows go on. */
+interface Part extends BundleResult {
+  failure?: string;
+}
+
+/** Starts a task for each thing in one page of the source, and goes on to the next page. */
+export async function enumerate(attempt: Attempt, lane: SourceLane, after: string | undefined): Promise<void> {
+  const { runtime, scope } = attempt;
+  const sender = senderOf(attempt);
+  const { seeds, writes, cursor } = await lane.node.source.enumerate({ runtime, scope, lane }, after);
+  const next =
+    cursor === undefined ? [] : [newTask(runtime, sender, lane.key, { type: "enumerate", cursor } satisfies Task)];
+  const rest = { create: next, wake: next.map((task) => task.id) };
+  await attempt.commit({ self: undefined, writes, ...together(seedTasks(runtime, sender, lane.key, seeds), rest) });
+}
+
+/**
+ * Reads a source's element, or one split of it. If one task cannot read it all, that task becomes the gatherer of a
+ * family, whose members each leave their outputs in a part.
+ */
+export async function readElement(attempt: Attempt, lane: SourceLane, task: ReadTask): Promise<void> {
+  const { part, residuals } = await readPart(attempt, lane, task);
+  if (task.family === undefined && residuals.length === 0)
+    return finishElement(attempt, lane, task.element, [part], []);
+
+  const address = addressOf(attempt.work.id);
+  const family = task.family ?? address.name;
+  const [, split, sequence] = task.family === undefined ? [family, "0000", "0"] : address.name.split(".");
+  const memberName = (index: number): string =>
+    `${family}.${task.family === undefined ? String(index).padStart(4, "0") : split}.${String(Number(sequence) + 1).padStart(6, "0")}`;
+  const members = residualTasks(attempt, lane, { element: task.element, family }, residuals, memberName);
+  const partWork = {
+    id: workId({ ...address, kind: "part", name: family }, `${split}.${sequence.padStart(6, "0")}`),
+    fields: {},
+    data: part,
+  };
+  const gatherer = newTask(
+    attempt.runtime,
+    senderOf(attempt),
+    lane.key,
+    { type: "gather", element: task.element } satisfies Task,
+    family,
+  );
+  await attempt.commit({
+    self: task.family === undefined ? gatherer : undefined,
+    create: [...members.create, partWork],
+    wake: residuals.length > 0 ? members.wake : [gatherer.id],
+  });
+}
+
+/** The members of a gatherer's family that have not committed. */
+export function openMembers(runtime: Runtime, gatherer: Work, limit: number): Promise<Work[]> {
+  return listWork(runtime, `${gatherer.id}.`, limit);
+}
+
+export async function gather(attempt: Attempt, lane: SourceLane, element: string): Promise<void> {
+  const { runtime } = attempt;
+  const parts: LoadedWork<Part>[] = [];
+  const prefix = workId({ ...addressOf(attempt.work.id), kind: "part" }, "");
+  for await (const page of documentPages(runtime.documents, "work", prefix)) {
+    for (const document of page) parts.push(await loadWork<Part>(runtime, parseWork(document)));
+  }
+  await finishElement(
+    attempt,
+    lane,
+    element,
+    parts.map((part) => part.data),
+    parts,
+  );
+}
+
+async function readPart(
+  attempt: Attempt,
+  lane: SourceLane,
+  task: ReadTask,
+): Promise<{ part: Part; residuals: Residual[] }> {
+  const bundle = await Bundle.open(attempt, lane);
+  const resumed = task.restriction === undefined ? undefined : { restriction: decodeValue(task.restriction) };
+  try {
+    const residuals = await processRestriction(attempt, bundle, decodeValue<StoredElement>(task.element), resumed);
+    return { part: await bundle.finish(), residuals };
+  } catch (error) {
+    if (!(error instanceof WeirflowError) || error.code !== "bad-file") throw error;
+    if (attempt.scope !== LIVE) {
+      throw new WeirflowError("failed", `${bundle.origin?.file?.uri ?? lane.node.name}: ${error.message}`, {
+        cause: error,
+      });
+    }
+    return { part: { deliveries: [], deadLetters: [], counts: {}, failure: error.message }, residuals: [] };
+  }
+}
+
+/** Passes on all of an element's outputs in one commit, or none of them. */
+async function finishElement(
+  attempt: Attempt,
+  lane: SourceLane,
+  element: string,
+  parts: Part[],
+  remove: LoadedWork<Part>[],
+): Promise<void> {
+  const { runtime, scope } = attempt;
+  const failure = parts.find((part) => part.failure !== undefined)?.failure;
+  const result: BundleResult =
+    failure === undefined
+      ? {
+          deliveries: parts.flatMap((part) => part.deliveries),
+          deadLetters: parts.flatMap((part) => part.deadLetters),
+          counts: sumCounts(parts.map((part) => part.counts)),
+        }
+      : await wholeFileSetAside(attempt, lane, failure);
+  const { rowsRead = 0, deadLetters = 0 } = result.counts;
+  const { value } = decodeValue<StoredElement>(element);
+  const followUp = await lane.node.source.finish?.({ runtime, scope, lane }, value, { rowsRead, deadLetters, failure });
+  const seeded = seedTasks(runtime, senderOf(attempt), lane.key, followUp?.seeds ?? []);
+  const outputs = together(passOn(attempt, lane, result), seeded);
+  await attempt.commit({ self: undefined, remove, writes: followUp?.writes, counts: result.counts, ...outputs });
+  if (deadLetters > 0)
+    attempt.log("WARNING", "dead-letters", `${failure ? "The file was" : `${deadLetters} rows were`} set aside.`);
+}
+
+async function wholeFileSetAside(attempt: Attempt, lane: SourceLane, failure: string): Promise<BundleResult> {
+  const letters = new DeadLetterWriter(attempt.staging);
+  letters.add({ ...letterFor(lane.node.name, failure), file: attempt.work.envelope.origin?.file?.uri });
+  return { deliveries: [], deadLetters: await letters.finish(), counts: { deadLetters: 1 } };
+}

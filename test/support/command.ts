@@ -1,0 +1,27 @@
+import { execFile } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { onTestFinished } from "vitest";
+
+export const ROOT = resolve(import.meta.dirname, "../..");
+export const MAIN = join(ROOT, "dist/cli/main.js");
+
+/** A scratch folder holding `files`, in which the built command can be run. Make it inside a test. */
+export function project(files: Record<string, string | Uint8Array> = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "weirflow-"));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  const write = (name: string, content: string | Uint8Array) => {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), content);
+  };
+  for (const [name, content] of Object.entries(files)) write(name, content);
+  const exec = (file: string, args: string[], env = {}) =>
+    new Promise<{ status: number; stdout: string; stderr: string }>((done) => {
+      const options = { cwd: folder, maxBuffer: 2 ** 30, env: { ...process.env, ...env } };
+      execFile(file, args, options, (error, stdout, stderr) =>
+        done({ status: error ? Number(error.code ?? -1) : 0, stdout, stderr }),
+      );
+    });
+  return { folder, write, exec, weirflow: (...args: string[]) => exec(process.execPath, [MAIN, ...args]) };
+}
