@@ -3,9 +3,12 @@ import type { Rejection } from "../runtime/bundle/dead-letters.ts";
 
 /** One version of a file. */
 export interface ReadableFile extends FileInfo {
+  /** As stored, which for gzip is less than `read` gives. */
   sizeBytes: number;
   contentEncoding?: string;
-  /** The bytes as stored, from `start` up to but not including `end`. */
+  /** False for gzip, where a read must unpack all that comes before `start`. Such a file is never split. */
+  isSeekable?: boolean;
+  /** The contents, with gzip unpacked, from `start` up to but not including `end`. */
   read(start?: number, end?: number): AsyncIterable<Uint8Array>;
 }
 

@@ -1,4 +1,5 @@
-export { csv } from "./csv.ts";
+export { csv } from "./csv/index.ts";
+export type { CsvOptions } from "./csv/options.ts";
 export type { Format, ReadableFile, RowOutput, SplitOptions, WritableFormat } from "./format.ts";
-export { jsonl } from "./jsonl.ts";
+export { jsonl, type JsonlOptions } from "./json/jsonl.ts";
 export { lines } from "./lines.ts";

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { WeirflowError } from "../../base/errors.ts";
 import type { Format, ReadableFile } from "../../formats/format.ts";
+import { keepingStart, unpacked } from "../../formats/readable.ts";
 import type { FileInfo } from "../../model/context.ts";
 import type { SplittableDoFn } from "../../model/splittable.ts";
 import { type Objects, parseObjectUri, type StoredObject } from "../../ports/objects.ts";
@@ -23,7 +24,7 @@ export function fileSeed(object: StoredObject): Seed<StoredObject> {
 }
 
 /** Reads pin the generation. If that vanishes they go on with the live one, provided that it has the same bytes. */
-export function readableFile(objects: Objects, object: StoredObject): ReadableFile {
+function storedFile(objects: Objects, object: StoredObject): ReadableFile {
   const { uri, sizeBytes, contentEncoding, checksum } = object;
   let { generation } = object;
   const successor = async (): Promise<string> => {
@@ -56,6 +57,10 @@ export function readableFile(objects: Objects, object: StoredObject): ReadableFi
   };
 }
 
+export function readableFile(objects: Objects, object: StoredObject): ReadableFile {
+  return unpacked(keepingStart(storedFile(objects, object)));
+}
+
 /** The splittable DoFn behind every file source. The format decides what a range is. */
 export function fileReader<T>(
   format: Format<T>,
@@ -64,20 +69,23 @@ export function fileReader<T>(
     initialRestriction: () => ({}),
     async *split(object, whole, process) {
       const { objects, settings } = process.runtime;
-      if (!format.split || object.sizeBytes <= settings.splitBytes * 1.5) return void (yield whole);
+      const file = readableFile(objects, object);
+      if (!format.split || file.isSeekable === false || object.sizeBytes <= settings.splitBytes * 1.5)
+        return void (yield whole);
       // An even number of equal ranges keeps every core busy to the end.
       const ranges = Math.min(2 * Math.ceil(object.sizeBytes / settings.splitBytes / 2), MAX_RANGES);
       const options = { rangeBytes: Math.ceil(object.sizeBytes / ranges), timeIsShort: () => process.timeIsShort() };
-      for await (const range of format.split(readableFile(objects, object), options)) yield { range };
+      for await (const range of format.split(file, options)) yield { range };
     },
     createTracker: () => ({
       tryClaim: () => true,
       checkpoint: (range) => (range === undefined ? undefined : { range }),
       checkDone() {},
     }),
-    process(object, process) {
+    async process(object, process) {
+      if (object.sizeBytes === 0) return;
       const { context } = process;
-      return format.read(readableFile(process.runtime.objects, object), process.restriction.range, {
+      await format.read(readableFile(process.runtime.objects, object), process.restriction.range, {
         row(value, line) {
           context.line = line;
           process.emit(value);

@@ -1,0 +1,41 @@
+import type { WeirflowError } from "../../base/errors.ts";
+import type { ReadableFile } from "../format.ts";
+import { badFile } from "../limits.ts";
+import { acceptedBy, type OptionRules } from "../options.ts";
+import { decodedFile, readRange } from "../readable.ts";
+
+export interface EncodingOptions {
+  /** A WHATWG label, such as `"windows-1252"` or `"shift_jis"`. Default: UTF-8. A byte order mark overrules it. */
+  encoding?: string;
+}
+
+export const ENCODING_RULES: OptionRules<EncodingOptions> = {
+  encoding: ['the name of an encoding, such as "windows-1252"', acceptedBy((label) => new TextDecoder(label))],
+};
+
+const BYTE_ORDER_MARKS: Record<string, string> = { efbb: "utf-8", fffe: "utf-16le", feff: "utf-16be" };
+
+export function notText(encoding: string, place = "It"): WeirflowError {
+  return badFile(
+    `${place} is not valid ${encoding.toUpperCase()}. Set the encoding option (--encoding) to the one that the file was saved in, such as "windows-1252".`,
+  );
+}
+
+/** The file as UTF-8, which is all that the text formats read. */
+export async function asUtf8(file: ReadableFile, { encoding: label }: EncodingOptions): Promise<ReadableFile> {
+  const mark = (await readRange(file, 0, 2)).toString("hex");
+  const { encoding } = new TextDecoder(BYTE_ORDER_MARKS[mark] ?? label);
+  if (encoding === "utf-8") return file;
+  return decodedFile(file, async function* () {
+    const decoder = new TextDecoder(encoding, { fatal: true });
+    const decode = (bytes?: Uint8Array): Buffer => {
+      try {
+        return Buffer.from(decoder.decode(bytes, { stream: bytes !== undefined }));
+      } catch {
+        throw notText(encoding);
+      }
+    };
+    for await (const chunk of file.read()) yield decode(chunk);
+    yield decode();
+  });
+}

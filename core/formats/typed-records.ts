@@ -1,0 +1,117 @@
+import { compile, literal, propertyKey } from "../base/compile.ts";
+import { preview } from "../base/errors.ts";
+import { getOrCreate } from "../base/values.ts";
+import { parseSchema, type SchemaInput } from "../bigquery/schema.ts";
+import { valueReader } from "../bigquery/values.ts";
+import type { TableField } from "../ports/warehouse.ts";
+import { encodeJson } from "./json/encode.ts";
+import { LongDecimal } from "./json/parse.ts";
+import { badRow, MAX_COLUMNS, TOO_WIDE } from "./limits.ts";
+import { matchNames } from "./names.ts";
+import { A_FLAG, ANYTHING, type OptionRules } from "./options.ts";
+import { NO_CONVENTIONS, SPELLING_RULES, type SpellingOptions } from "./spelling/options.ts";
+import { textReader } from "./spelling/text-values.ts";
+
+/** The options of every format that can give typed rows. */
+export interface RecordOptions<S extends SchemaInput | undefined = SchemaInput | undefined> extends SpellingOptions {
+  /** The columns and their types. Names match whatever their case, order, spaces and punctuation. */
+  schema?: S;
+  /** Whether to drop fields that the schema lacks. Default: false, and they stay in the row for the sink to judge. */
+  ignoreUnknownValues?: boolean;
+}
+
+export const RECORD_RULES: OptionRules<RecordOptions> = {
+  schema: ANYTHING,
+  ignoreUnknownValues: A_FLAG,
+  ...SPELLING_RULES,
+};
+
+type Fields = Record<string, unknown>;
+type Reader = (value: unknown) => unknown;
+
+const MAX_SHAPES = 64;
+
+export function fieldsOf({ schema }: RecordOptions): TableField[] | undefined {
+  return schema === undefined ? undefined : parseSchema(schema).fields;
+}
+
+export function isRecord(value: unknown): value is Fields {
+  return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
+}
+
+/** Turns a parsed record into a typed row, or throws. With no schema it gives the record as it is. */
+export function rowReader(options: RecordOptions): Reader {
+  const fields = fieldsOf(options);
+  if (!fields) return (value) => value;
+  const read = recordReader(fields, options, "");
+  return (value) => {
+    if (isRecord(value)) return read(value);
+    throw badRow(`The row is ${preview(value)}, and the schema needs an object.`);
+  };
+}
+
+export function fieldReader(field: TableField, options: RecordOptions, path = ""): Reader {
+  const name = path + field.name;
+  const check = valueReader({ ...field, name });
+  if (field.mode === "REPEATED") {
+    const readItem = fieldReader({ ...field, mode: "REQUIRED" }, options, path);
+    // XML cannot tell one item from a list of one.
+    return (value) =>
+      Array.isArray(value) ? value.map(readItem) : value === null || value === undefined ? [] : [readItem(value)];
+  }
+  if (field.fields) {
+    const read = recordReader(field.fields, options, `${name}.`);
+    return (value) => (isRecord(value) ? read(value) : check(value));
+  }
+  if (field.type === "JSON") return (value) => check(value === null || value === undefined ? null : encodeJson(value));
+  const readText = textReader({ ...field, name }, options);
+  return (value) => {
+    if (typeof value === "string") return readText(value, NO_CONVENTIONS);
+    if (value instanceof LongDecimal) return check(value.value);
+    const becomesText =
+      field.type === "STRING" && (typeof value === "number" || typeof value === "bigint" || typeof value === "boolean");
+    return check(becomesText ? String(value) : value);
+  };
+}
+
+/** Compiles a function for each set of keys that it meets, up to a limit. */
+function recordReader(fields: TableField[], options: RecordOptions, path: string): (record: Fields) => Fields {
+  const readers = fields.map((field) => fieldReader(field, options, path));
+  const columns = fields.map(({ name }) => name);
+  const known = new Set(columns);
+  const compileFor = (keys: string[]): ((record: Fields) => Fields) => {
+    if (keys.length > MAX_COLUMNS) throw badRow(`The row ${TOO_WIDE}`);
+    const matches = matchNames(keys, columns);
+    const keyOf = new Map(matches.map(({ column }, i) => [column, keys[i]]));
+    const properties = columns.map((name, column) => {
+      const key = keyOf.get(column);
+      return `${propertyKey(name)}: readers[${column}](${key === undefined ? "null" : `record[${literal(key)}]`})`;
+    });
+    matches.forEach(({ name, column }, i) => {
+      if (column === undefined && !options.ignoreUnknownValues)
+        properties.push(`${propertyKey(name)}: untyped(record[${literal(keys[i])}])`);
+    });
+    return compile(`(record) => ({ ${properties.join(",\n")} })`, { readers, untyped });
+  };
+
+  // Records that use only the schema's own names, whichever of them, share one function.
+  const inherits = columns.some((name) => name in Object.prototype);
+  const readExact = compileFor(columns);
+  const byKeys = new Map<string, (record: Fields) => Fields>();
+  return (record) => {
+    let isExact = !inherits;
+    let count = 0;
+    for (const key in record) if (key !== columns[count++] && !known.has(key)) isExact = false;
+    if (isExact) return readExact(record);
+    const keys = Object.keys(record);
+    if (byKeys.size > MAX_SHAPES) byKeys.clear();
+    return getOrCreate(byKeys, JSON.stringify(keys), () => compileFor(keys))(record);
+  };
+}
+
+/** A field that has no column keeps its long decimals as strings. */
+function untyped(value: unknown): unknown {
+  if (value instanceof LongDecimal) return value.value;
+  if (Array.isArray(value)) return value.map(untyped);
+  return isRecord(value) ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, untyped(item)])) : value;
+}
