@@ -1,42 +1,52 @@
 #!/usr/bin/env node
+import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
-import { messageOf, WeirflowError } from "../core/base/errors.ts";
+import { WeirflowError } from "../core/base/errors.ts";
 import { addBuildCommand } from "./build/command.ts";
+import { addReadingCommands, addRunCommand } from "./commands/index.ts";
 import { addDevCommand } from "./dev/command.ts";
+import { describeError } from "./errors.ts";
+import { distUrl } from "./host/dist.ts";
+import { Interrupted } from "./interrupt.ts";
 import { addLoadCommand } from "./load/command.ts";
-import type { RunOptions } from "./commands/run.ts";
-import { WorkerPool } from "./host/worker-pool.ts";
-import { dirOption, EXIT, jsonOption, paramOption, wholeNumber, workersOption } from "./options.ts";
+import { EXIT, withExamples } from "./options.ts";
+import { print, say } from "./output.ts";
 
-const program = new Command("weirflow").description("Beam-style pipelines on Cloud Functions.").exitOverride();
+const { version } = JSON.parse(readFileSync(distUrl("../package.json"), "utf8")) as { version: string };
 
-// Each command's code is imported only when it runs, which keeps start-up short.
-program
-  .command("run <pipeline>")
-  .description("run a pipeline to its end")
-  .addOption(paramOption())
-  .addOption(workersOption())
-  .option("--max-bad-rows <n>", "how many rows a bounded run may set aside", wholeNumber(0))
-  .addOption(jsonOption())
-  .addOption(dirOption())
-  .action(async (file: string, options: RunOptions & { workers: number }) => {
-    const pool = new WorkerPool(options.workers);
-    try {
-      process.exitCode = await (await import("./commands/run.ts")).run(file, options, pool);
-    } finally {
-      await pool.close();
-    }
-  });
+const program = new Command("weirflow")
+  .description("Beam-style pipelines on Cloud Functions, from files to BigQuery, exactly once.")
+  .version(version)
+  .option("--debug", "print errors in full, with stacks")
+  .on("option:debug", () => (process.env.WEIRFLOW_DEBUG = "1"))
+  .showHelpAfterError("Add --help for the options and an example.")
+  .exitOverride();
+withExamples(program, "init", "run pipeline.ts", "load orders.csv --table shop.orders", "status");
 
+addRunCommand(program);
 addLoadCommand(program);
 addDevCommand(program);
+addReadingCommands(program);
 addBuildCommand(program);
 
-try {
-  await program.parseAsync();
-} catch (error) {
-  if (!(error instanceof CommanderError)) console.error(messageOf(error));
-  const isUsage =
-    error instanceof CommanderError ? error.exitCode !== 0 : error instanceof WeirflowError && error.code === "usage";
-  process.exitCode = isUsage ? EXIT.usage : error instanceof CommanderError ? EXIT.done : EXIT.failed;
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.usage;
+  say(error instanceof Interrupted ? error.message : describeError(error));
+  if (error instanceof Interrupted) return EXIT.interrupted;
+  return error instanceof WeirflowError && error.code === "usage" ? EXIT.usage : EXIT.failed;
 }
+
+// The pipeline's own code runs on this thread too, while it is loaded.
+process.on("uncaughtException", (error) => process.exit(report(error)));
+const abandoned = new Promise<never>((_, reject) =>
+  process.once("beforeExit", () => reject(new Error("The pipeline awaits a promise that nothing will ever settle."))),
+);
+
+try {
+  await Promise.race([program.parseAsync(), abandoned]);
+} catch (error) {
+  process.exitCode = report(error);
+}
+// A timer or a connection that the pipeline left open must not keep the command from ending.
+await print("");
+process.stderr.write("", () => process.exit());

@@ -1,11 +1,12 @@
 import { availableParallelism } from "node:os";
-import { InvalidArgumentError, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 
-export const EXIT = { done: 0, failed: 1, usage: 2, setAside: 3 } as const;
+export const EXIT = { done: 0, failed: 1, usage: 2, setAside: 3, interrupted: 130 } as const;
 
 export interface PlaceOptions {
   dir: string;
   project?: string;
+  environment?: string;
 }
 
 export interface ParamOptions {
@@ -38,3 +39,14 @@ export const workersOption = (): Option =>
   new Option("--workers <n>", "how many threads to use")
     .default(availableParallelism(), "all cores")
     .argParser(wholeNumber(1, 256));
+
+export const projectOption = (): Option => new Option("--project <id>", "act on this Google Cloud project");
+
+export const environmentOption = (): Option =>
+  new Option("--environment <name>", "with --project: the environment that the pipeline was deployed as");
+
+/** Ends a command's `--help` with command lines to copy. Each is given without the leading `weirflow`. */
+export function withExamples(command: Command, ...examples: string[]): Command {
+  const lines = examples.map((example) => `  weirflow ${example}`);
+  return command.addHelpText("after", `\nExample${lines.length > 1 ? "s" : ""}:\n${lines.join("\n")}`);
+}

@@ -1,38 +1,84 @@
-import { runToEnd } from "../../functions/host/drive.ts";
-import { compilePipeline } from "../host/compile-pipeline.ts";
+import type { Pipeline } from "../../core/model/pipeline.ts";
+import type { Warehouse } from "../../core/ports/warehouse.ts";
+import type { LogEntry } from "../../core/runtime/runtime.ts";
+import { type Host, type RunResult, runToEnd } from "../../functions/host/drive.ts";
 import { LocalFolder } from "../host/local-folder.ts";
-import { importPipeline } from "../host/program.ts";
+import { importPipeline, type Program } from "../host/program.ts";
 import { threadedHost } from "../host/threaded-host.ts";
-import type { WorkerPool } from "../host/worker-pool.ts";
-import { EXIT, type ParamOptions, type PlaceOptions } from "../options.ts";
+import { WorkerPool } from "../host/worker-pool.ts";
+import { interruptible } from "../interrupt.ts";
+import type { ParamOptions, PlaceOptions } from "../options.ts";
+import { reserveStandardOutput, say } from "../output.ts";
+import { withProgress } from "../progress.ts";
+import { summarize } from "./summary.ts";
 
-export interface RunOptions extends PlaceOptions, ParamOptions {
+export interface RunOptions extends PlaceOptions {
+  workers: number;
   json?: boolean;
   maxBadRows?: number;
 }
 
-export async function run(file: string, options: RunOptions, pool: WorkerPool): Promise<number> {
+export interface ProgramRun {
+  /** Gives the program, once this command has the folder to itself. */
+  prepare(place: { folder: LocalFolder; warehouse: Warehouse }): Promise<Program>;
+  /** Threads that are booting already. */
+  pool?: WorkerPool;
+  /** What to do with the functions. By default, run the pipeline to its end. */
+  drive?(host: Host, pipeline: Pipeline): Promise<RunResult>;
+  /** More for `--json` to print. It is read when the run has ended. */
+  extra?: object;
+}
+
+export async function run(file: string, options: RunOptions & ParamOptions, pool?: WorkerPool): Promise<number> {
+  return runProgram(options, { pool, prepare: ({ folder }) => programOf(file, options, folder) });
+}
+
+export async function programOf(file: string, { param }: ParamOptions, folder: LocalFolder): Promise<Program> {
+  const { compilePipeline } = await import("../host/compile-pipeline.ts");
+  return { url: (await compilePipeline(file, folder.compiledFolder)).url, params: param };
+}
+
+/** Runs a program on the local folder, with progress, Ctrl-C, the summary and `--json`. Gives the exit status. */
+export async function runProgram(options: RunOptions, job: ProgramRun): Promise<number> {
+  const startedAt = performance.now();
+  if (options.json) reserveStandardOutput();
+  const pool = job.pool ?? new WorkerPool(options.workers);
   const folder = new LocalFolder(options.dir);
-  try {
-    const program = { url: (await compilePipeline(file, folder.compiledFolder)).url, params: options.param };
+  let stopQueue = (): void => {};
+  const work = async (): Promise<RunResult> => {
+    const warehouse = await folder.own(() => say(`Waiting for another command that is using ${options.dir}…`));
+    const program = await job.prepare({ folder, warehouse });
     const pipeline = await importPipeline(program);
-    const plan = pipeline.plan(program.params);
-    const warehouse = await folder.own(() =>
-      console.error(`Waiting for another command that is using ${options.dir}…`),
-    );
-    const host = threadedHost({ folder, warehouse, pool, program, plan, log: ({ message }) => console.error(message) });
-    const { counts, error, parked } = await runToEnd(host, {
-      maxBadRows: options.maxBadRows ?? pipeline.options.maxBadRows,
+    const host = threadedHost({
+      folder,
+      warehouse,
+      pool,
+      program,
+      plan: pipeline.plan(program.params),
+      log: warnOnce(),
     });
-    if (error !== undefined) {
-      console.error(error);
-      return EXIT.failed;
-    }
-    const totals = { rowsRead: 0, rowsWritten: 0, deadLetters: 0, loadJobs: 0, copyJobs: 0, filesHeld: 0, ...counts };
-    if (options.json) console.log(JSON.stringify(totals));
-    else console.error(`Read ${totals.rowsRead} rows and wrote ${totals.rowsWritten}.`);
-    return totals.deadLetters + totals.filesHeld + parked.length > 0 ? EXIT.setAside : EXIT.done;
+    stopQueue = () => host.queue.clear();
+    const maxBadRows = options.maxBadRows ?? pipeline.options.maxBadRows;
+    return withProgress(host.runtime, () => job.drive?.(host, pipeline) ?? runToEnd(host, { maxBadRows }));
+  };
+  try {
+    const result = await interruptible(work(), "Stopped. Nothing is lost: run the same command again to resume.");
+    return await summarize(result, { json: options.json, elapsedMs: performance.now() - startedAt, extra: job.extra });
   } finally {
-    await folder.close();
+    stopQueue();
+    await Promise.all([pool.close(), folder.close()]);
   }
+}
+
+/** The summary has these, with their details. */
+const SUMMARIZED = ["run-failed", "parked", "dead-letters", "held"];
+
+function warnOnce(): (entry: LogEntry) => void {
+  const said = new Set<string>();
+  return ({ severity, event, message, file }) => {
+    const line = file === undefined ? message : `${file}: ${message}`;
+    if (severity === "DEBUG" || severity === "INFO" || SUMMARIZED.includes(event) || said.has(line)) return;
+    said.add(line);
+    say(line);
+  };
 }

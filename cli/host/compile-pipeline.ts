@@ -1,8 +1,17 @@
-import { existsSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, extname, join, resolve } from "node:path";
-import { pathToFileURL } from "node:url";
-import { build, type BuildFailure, type Loader, type Plugin } from "esbuild";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { build, type BuildFailure, type Loader, type OnResolveResult, type Plugin } from "esbuild";
 import { WeirflowError } from "../../core/base/errors.ts";
 import { digest } from "../../core/base/hash.ts";
 import { distUrl } from "./dist.ts";
@@ -21,10 +30,15 @@ export async function compilePipeline(file: string, folder: string): Promise<Com
       "usage",
       `The pipeline file ${file} does not exist. Check its name, or start one with "weirflow init".`,
     );
+  if (!/\.[cm]?[jt]s$/.test(path) || !statSync(path).isFile())
+    throw new WeirflowError("usage", `${file} is not a pipeline file. Name a .ts, .mts, .js or .mjs file.`);
   const requireShim = `import { createRequire as __createRequire } from "node:module"; const require = __createRequire(${JSON.stringify(path)});`;
+  mkdirSync(folder, { recursive: true });
+  // The source map's paths are relative to where Node finds the file.
+  const realFolder = realpathSync(folder);
   const result = await build({
     entryPoints: [path],
-    outdir: folder,
+    outdir: realFolder,
     bundle: true,
     write: false,
     metafile: true,
@@ -38,16 +52,23 @@ export async function compilePipeline(file: string, folder: string): Promise<Com
     plugins: [packagesInPlace, ownLocations],
   }).catch(explainBuildFailure);
   const [{ text }] = result.outputFiles;
-  const compiled = join(folder, `${digest(text)}.mjs`);
-  if (!existsSync(compiled)) {
-    mkdirSync(folder, { recursive: true });
-    writeFileSync(`${compiled}.${process.pid}`, text);
-    renameSync(`${compiled}.${process.pid}`, compiled);
+  const compiled = join(folder, `${process.pid}-${digest(text)}.mjs`);
+  if (!existsSync(compiled)) writeFileSync(compiled, text);
+  removeOrphans(folder);
+  const inputs = Object.keys(result.metafile.inputs).filter((input) => !input.startsWith(`${COMMONJS}:`));
+  return { url: pathToFileURL(compiled).href, inputs: inputs.map((input) => resolve(input)) };
+}
+
+/** A compiled file is named after its process, whose threads may load it for as long as that lives. */
+function removeOrphans(folder: string): void {
+  for (const name of readdirSync(folder)) {
+    const pid = /^(\d+)-\w+\.mjs$/.exec(name)?.[1];
+    try {
+      if (pid) process.kill(Number(pid), 0);
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code === "ESRCH") rmSync(join(folder, name), { force: true });
+    }
   }
-  return {
-    url: pathToFileURL(compiled).href,
-    inputs: Object.keys(result.metafile.inputs).map((input) => resolve(input)),
-  };
 }
 
 export function explainBuildFailure(failure: BuildFailure): never {
@@ -57,34 +78,58 @@ export function explainBuildFailure(failure: BuildFailure): never {
   throw new WeirflowError("invalid-pipeline", place + first.text, { cause: failure });
 }
 
+const COMMONJS = "commonjs";
+
+function isEsModule(file: string): boolean {
+  if (!file.endsWith(".js")) return file.endsWith(".mjs");
+  let folder = dirname(file);
+  while (!existsSync(join(folder, "package.json"))) {
+    if (folder === dirname(folder)) return false;
+    folder = dirname(folder);
+  }
+  return (JSON.parse(readFileSync(join(folder, "package.json"), "utf8")) as { type?: string }).type === "module";
+}
+
 /** Installed packages are loaded from where they lie, and `weirflow` is always the one that is running. */
 const packagesInPlace: Plugin = {
   name: "packages-in-place",
   setup(bundler) {
-    bundler.onResolve({ filter: /^weirflow$/ }, () => ({ path: distUrl("core/index.js").href, external: true }));
+    const external = (path: string, kind: string): OnResolveResult => ({
+      path: kind === "require-call" ? path : pathToFileURL(path).href,
+      external: true,
+    });
+    bundler.onResolve({ filter: /^weirflow$/ }, ({ kind }) => external(fileURLToPath(distUrl("core/index.js")), kind));
+    bundler.onResolve({ filter: /./, namespace: COMMONJS }, ({ path, kind }) => external(path, kind));
     bundler.onResolve({ filter: /^[^./]/ }, async ({ path, kind, resolveDir, importer, pluginData }) => {
       if (pluginData === packagesInPlace || kind === "entry-point") return undefined;
       const found = await bundler.resolve(path, { kind, resolveDir, importer, pluginData: packagesInPlace });
       if (!/[\\/]node_modules[\\/].*\.(?:[cm]?js|node)$/.test(found.path)) return undefined;
-      return { path: kind === "require-call" ? found.path : pathToFileURL(found.path).href, external: true };
+      return isEsModule(found.path) ? external(found.path, kind) : { path: found.path, namespace: COMMONJS };
     });
+    // Node finds only some of a CommonJS module's named exports. This way all work, as they do in a deployed bundle.
+    bundler.onLoad({ filter: /./, namespace: COMMONJS }, ({ path }) => ({
+      contents: `module.exports = require(${JSON.stringify(path)});`,
+    }));
   },
 };
 
-/** `import.meta` goes on describing the user's own file, wherever the compiled one lies. */
+/** `import.meta` and `__dirname` go on describing the user's own file, wherever the compiled one lies. */
 const ownLocations: Plugin = {
   name: "own-locations",
   setup(bundler) {
-    bundler.onLoad({ filter: /\.[cm]?[jt]s$/ }, async ({ path }) => {
+    bundler.onLoad({ filter: /\.[cm]?[jt]s$/, namespace: "file" }, async ({ path }) => {
       const contents = await readFile(path, "utf8");
-      if (!contents.includes("import.meta")) return undefined;
-      const { transform } = bundler.esbuild;
-      const meta = { url: pathToFileURL(path).href, filename: path, dirname: dirname(path) };
-      const define = Object.fromEntries(
-        Object.entries(meta).map(([name, value]) => [`import.meta.${name}`, JSON.stringify(value)]),
-      );
-      const loader = extname(path).slice(-2) as Loader;
-      return { contents: (await transform(contents, { loader, define, sourcemap: "inline", sourcefile: path })).code };
+      if (!/import\.meta|__dirname|__filename/.test(contents)) return undefined;
+      const locations = {
+        "import.meta.url": pathToFileURL(path).href,
+        "import.meta.filename": path,
+        "import.meta.dirname": dirname(path),
+        __filename: path,
+        __dirname: dirname(path),
+      };
+      const define = Object.fromEntries(Object.entries(locations).map(([name, at]) => [name, JSON.stringify(at)]));
+      const options = { loader: extname(path).slice(-2) as Loader, define, sourcefile: path };
+      return { contents: (await bundler.esbuild.transform(contents, { ...options, sourcemap: "inline" })).code };
     });
   },
 };

@@ -1,6 +1,7 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { Documents } from "../../core/ports/documents.ts";
+import { WeirflowError } from "../../core/base/errors.ts";
+import { AFTER_ALL_IDS, type Documents } from "../../core/ports/documents.ts";
 import { systemClock } from "../../core/ports/index.ts";
 import { lazyPort } from "../../core/ports/lazy.ts";
 import { type DiskStore, diskStore } from "../../core/ports/local/disk-store.ts";
@@ -9,10 +10,11 @@ import { FolderObjects } from "../../core/ports/local/folder-objects.ts";
 import type { LocalWarehouse } from "../../core/ports/local/warehouse/index.ts";
 import type { Warehouse } from "../../core/ports/warehouse.ts";
 import { LOCAL_STAGING_LOCATION } from "../../functions/host/in-process.ts";
-import { type Claim, claimFolder } from "./ownership.ts";
-import { remotePort, servePorts } from "./port-calls.ts";
+import { type Claim, claimFolder, OwnerGone } from "./ownership.ts";
+import { type PortCall, remotePort, servePorts } from "./port-calls.ts";
 
 const RETRY_CLAIM_MS = 100;
+const CLOSING = "The command that has the local folder is ending.";
 
 /** The `--dir` that stands in for a Google Cloud project. One process owns it, and others attach or wait. */
 export class LocalFolder {
@@ -27,11 +29,14 @@ export class LocalFolder {
   );
   #opened: Promise<LocalWarehouse> | undefined;
   #claim: Claim | undefined;
+  #isClosing = false;
 
   constructor(path: string) {
     this.path = resolve(path);
     this.bucketsFolder = join(this.path, "buckets");
     this.compiledFolder = join(this.path, "compiled");
+    if (statSync(this.path, { throwIfNoEntry: false })?.isFile())
+      throw new WeirflowError("usage", `--dir ${path} is a file. Name a folder, which is made if need be.`);
     if (!existsSync(this.path)) {
       mkdirSync(this.path, { recursive: true });
       writeFileSync(join(this.path, ".gitignore"), "*\n");
@@ -44,6 +49,18 @@ export class LocalFolder {
     return new LocalDocuments(this.store, namespace);
   }
 
+  /** One for each pipeline, and for each table of `load`, that has stored anything here. */
+  namespaces(): string[] {
+    const found: string[] = [];
+    for (let start = " "; ;) {
+      const [first] = this.store.range(start, AFTER_ALL_IDS, false);
+      if (!first) return found;
+      const [namespace, collection] = first.key.split("/");
+      if (collection !== undefined) found.push(namespace);
+      start = collection === undefined ? `${namespace} ` : `${namespace}/${AFTER_ALL_IDS}`;
+    }
+  }
+
   /** Waits until no other command has the folder, and gives its warehouse. */
   async own(onWait: () => void): Promise<Warehouse> {
     for (let waits = 0; !(await this.#tryToOwn()).isOwner; waits++) {
@@ -54,13 +71,33 @@ export class LocalFolder {
     return this.#ownWarehouse;
   }
 
-  /** The warehouse, through the command that has the folder if there is one. Its calls may then throw `OwnerGone`. */
+  /** The warehouse for reading, through the command that has the folder if there is one, or whichever follows it. */
   async attach(): Promise<Warehouse> {
-    const claim = await this.#tryToOwn();
-    return claim.isOwner ? this.#ownWarehouse : remotePort(claim.call, "warehouse");
+    const call: PortCall = async (...args) => {
+      for (;;) {
+        const claim = this.#claim ?? (await this.#tryToOwn());
+        if (claim.isOwner) return servePorts({ warehouse: this.#ownWarehouse })(...args);
+        try {
+          const outcome = await claim.call(...args);
+          if (!("error" in outcome && outcome.error.message === CLOSING)) return outcome;
+        } catch (error) {
+          if (!(error instanceof OwnerGone)) throw error;
+        }
+        await systemClock.sleep(RETRY_CLAIM_MS);
+        await this.#tryToOwn();
+      }
+    };
+    await this.#tryToOwn();
+    return remotePort(call, "warehouse");
+  }
+
+  /** Whether another command, such as `dev`, has the folder. If none has, this one now does. */
+  async isInUse(): Promise<boolean> {
+    return !(await this.#tryToOwn()).isOwner;
   }
 
   async close(): Promise<void> {
+    this.#isClosing = true;
     // DuckDB's own lock must be free before the next owner is let in.
     await this.#opened?.then(
       (warehouse) => warehouse.close(),
@@ -71,8 +108,11 @@ export class LocalFolder {
   }
 
   async #tryToOwn(): Promise<Claim> {
-    if (!this.#claim?.isOwner)
-      this.#claim = await claimFolder(this.store, servePorts({ warehouse: this.#ownWarehouse }));
+    const serve: PortCall = async (...args) => {
+      const outcome = this.#isClosing ? undefined : await servePorts({ warehouse: this.#ownWarehouse })(...args);
+      return outcome && !("error" in outcome && this.#isClosing) ? outcome : { error: { message: CLOSING } };
+    };
+    if (!this.#claim?.isOwner) this.#claim = await claimFolder(this.store, serve);
     return this.#claim;
   }
 

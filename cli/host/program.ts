@@ -9,6 +9,7 @@ export interface Program {
 }
 
 export async function importPipeline({ url }: Program): Promise<Pipeline> {
+  process.setSourceMapsEnabled(true);
   const { default: exported } = (await import(url)) as { default?: Partial<Pipeline> };
   if (typeof exported?.plan === "function") return exported as Pipeline;
   throw new WeirflowError(

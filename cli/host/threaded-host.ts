@@ -43,7 +43,7 @@ export function threadedHost({
   const ports = { objects: folder.objects, documents, warehouse, clock: systemClock };
   const host = inProcessHost({ plan, ports, settings, log, concurrency: pool.size, deliver });
   pool.start(
-    { program, settings, bucketsFolder: folder.bucketsFolder },
+    { program, signature: plan.signature, settings, bucketsFolder: folder.bucketsFolder },
     { callPort: servePorts({ documents, warehouse, messages: host.queue }), log },
   );
   return host;

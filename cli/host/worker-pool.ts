@@ -2,12 +2,15 @@ import { Worker } from "node:worker_threads";
 import { type BirpcReturn, createBirpc } from "birpc";
 import type { LogEntry, Settings } from "../../core/runtime/runtime.ts";
 import type { Invocation } from "../../functions/host/queue.ts";
+import { describeError } from "../errors.ts";
 import { distUrl } from "./dist.ts";
 import { type Outcome, type PortCall, valueOf } from "./port-calls.ts";
 import type { Program } from "./program.ts";
 
 export interface WorkerSetup {
   program: Program;
+  /** That of the main thread's plan, which every thread must arrive at. */
+  signature: string;
   settings: Settings;
   bucketsFolder: string;
 }
@@ -20,6 +23,8 @@ export interface WorkerCalls {
 export interface MainCalls {
   callPort: PortCall;
   log: (entry: LogEntry) => void;
+  /** What the user's code printed. */
+  print: (stream: "stdout" | "stderr", chunk: string | Uint8Array) => void;
 }
 
 /** The user's code ended the thread that it ran on. */
@@ -29,6 +34,8 @@ interface Thread {
   worker: Worker;
   calls: BirpcReturn<WorkerCalls, MainCalls>;
   isBusy: boolean;
+  /** Why it ended, if it has. */
+  crash?: WorkerCrash;
 }
 
 /** Rows live briefly, and a young generation larger than the default lets far more of them die there. */
@@ -37,31 +44,44 @@ const YOUNG_GENERATION_MB = 64;
 /** Threads that each run one invocation at a time, as a function's instance does. */
 export class WorkerPool {
   readonly #threads: Thread[];
-  #context: { setup: WorkerSetup; main: MainCalls } | undefined;
+  #context: { setup: WorkerSetup; main: Omit<MainCalls, "print"> } | undefined;
   #isClosed = false;
 
   /** The threads boot at once, while the caller is still compiling the pipeline. */
   constructor(size: number) {
-    this.#threads = Array.from({ length: size }, (_, slot) => this.#spawn(slot));
+    this.#threads = Array.from({ length: size }, () => this.#spawn());
   }
 
   get size(): number {
     return this.#threads.length;
   }
 
-  start(setup: WorkerSetup, main: MainCalls): void {
+  start(setup: WorkerSetup, main: Omit<MainCalls, "print">): void {
     this.#context = { setup, main };
-    for (const { calls } of this.#threads) void calls.start.asEvent(setup);
+    for (const { calls, crash } of this.#threads) if (!crash) void calls.start.asEvent(setup);
   }
 
-  /** No more than `size` calls may be outstanding. */
+  /** No more than `size` calls may be outstanding. One that outlasts the function's timeout is ended, as it would be. */
   async invoke(invocation: Invocation): Promise<void> {
-    const thread = this.#threads.find(({ isBusy }) => !isBusy)!;
+    if (this.#isClosed) throw new Error("The threads have been stopped.");
+    const { setup } = this.#context!;
+    const slot = this.#threads.findIndex(({ isBusy }) => !isBusy);
+    if (this.#threads[slot].crash) {
+      this.#threads[slot] = this.#spawn();
+      void this.#threads[slot].calls.start.asEvent(setup);
+    }
+    const thread = this.#threads[slot];
+    const { timeoutMs } = setup.settings;
+    const timer = setTimeout(() => {
+      thread.crash = new WorkerCrash(`${invocation.functionName} did not end within ${timeoutMs / 1000} seconds.`);
+      void thread.worker.terminate();
+    }, timeoutMs);
     thread.isBusy = true;
     try {
       valueOf(await thread.calls.invoke(invocation));
     } finally {
       thread.isBusy = false;
+      clearTimeout(timer);
     }
   }
 
@@ -70,24 +90,30 @@ export class WorkerPool {
     await Promise.all(this.#threads.map(({ worker }) => worker.terminate()));
   }
 
-  #spawn(slot: number): Thread {
+  #spawn(): Thread {
     const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB };
     const worker = new Worker(distUrl("cli/host/worker.js"), { resourceLimits });
     const calls = createBirpc<WorkerCalls, MainCalls>(
-      { callPort: (...args) => this.#context!.main.callPort(...args), log: (entry) => this.#context!.main.log(entry) },
+      {
+        callPort: (...args) => this.#context!.main.callPort(...args),
+        log: (entry) => this.#context!.main.log(entry),
+        print: (stream, chunk) => void process[stream].write(chunk),
+      },
       { post: (message) => worker.postMessage(message), on: (listener) => worker.on("message", listener), timeout: -1 },
     );
-    let cause: Error | undefined;
-    worker.on("error", (error) => (cause = error));
-    worker.on("exit", (code) => {
-      if (this.#isClosed) return;
-      // A thread that dies with nothing to do could not start, and neither would another.
-      if (this.#threads[slot].isBusy) {
-        this.#threads[slot] = this.#spawn(slot);
-        void this.#threads[slot].calls.start.asEvent(this.#context!.setup);
-      }
-      calls.$close(new WorkerCrash(cause?.message ?? `The pipeline's code exited with status ${code}.`, { cause }));
+    const thread: Thread = { worker, calls, isBusy: false };
+    worker.on("error", (cause) => {
+      thread.crash = new WorkerCrash(`The pipeline's code ended its thread: ${describeError(cause)}`, { cause });
     });
-    return { worker, calls, isBusy: false };
+    worker.on("exit", (code) => {
+      thread.crash ??= new WorkerCrash(`The pipeline's code exited with status ${code}.`);
+      if (this.#isClosed) return calls.$close(new Error("The threads have been stopped."));
+      if (!thread.isBusy)
+        this.#context?.main.log({ severity: "WARNING", event: "retry", message: thread.crash.message });
+      calls.$close(thread.crash);
+    });
+    // While it works, the timer in `invoke` keeps the process alive.
+    worker.unref();
+    return thread;
   }
 }

@@ -1,11 +1,16 @@
 import { encodeValues } from "../../base/codec.ts";
-import { BadValueError, messageOf, preview } from "../../base/errors.ts";
+import { BadValueError, messageOf, preview, WeirflowError } from "../../base/errors.ts";
+import { digest } from "../../base/hash.ts";
 import { SizeMeter } from "../../base/values.ts";
 import type { Window } from "../../model/windows.ts";
+import { documentPages } from "../../ports/documents.ts";
 import type { Ports } from "../../ports/index.ts";
+import { unless } from "../../ports/service-error.ts";
+import { userCodeAt } from "../operations/user-code.ts";
 import { type Block, BlockWriter, FRAME_BYTES, readFrames } from "../protocol/blocks.ts";
+import type { Delivery } from "../protocol/delivery.ts";
 import type { Staging } from "../protocol/staging.ts";
-import { listWork, loadWork, type NewWork, uniqueName } from "../protocol/work.ts";
+import { type LoadedWork, loadWork, type NewWork, parseWork, uniqueName } from "../protocol/work.ts";
 import type { Origin } from "../source.ts";
 import type { StoredElement } from "../task.ts";
 
@@ -25,6 +30,8 @@ export interface DeadLetter {
   reason: string;
   file?: string;
   line?: number;
+  /** The `file:line` of the user's code that threw. */
+  thrownAt?: string;
   column?: string;
   value?: string;
   /** Where it came from, if it has passed a GroupByKey. */
@@ -44,6 +51,44 @@ export interface DeadLetters {
   laneKey: string;
   count: number;
   blocks: Block[];
+  origin?: Origin;
+  /** For a batch that a destination refused: what a replay delivers again, in place of sending letters through a step. */
+  redeliver?: { delivery: Delivery; origin?: Origin }[];
+}
+
+/** The output of every stage's first node that carries the stage's dead letters. */
+export const DEAD_LETTERS_OUTPUT = "dead-letters";
+
+/** The columns of a table for `p.deadLetters()`. */
+export const deadLetterSchema =
+  "at:TIMESTAMP,step:STRING,reason:STRING,file:STRING,line:INT64,column:STRING,value:STRING,key:STRING,row:STRING,rows:INT64";
+
+/** An element of `p.deadLetters()`. It fits `deadLetterSchema`. */
+export type DeadLetterRow = {
+  /** When it was set aside. */
+  at: string;
+  step: string;
+  reason: string;
+  file: string | null;
+  /** Where the row starts, from 1. */
+  line: number | null;
+  column: string | null;
+  value: string | null;
+  key: string | null;
+  /** The row as it was, or the element that the step was given. */
+  row: string | null;
+  /** How many rows it covers. */
+  rows: number;
+};
+
+export function deadLetterRow(letter: DeadLetter, now: number): DeadLetterRow {
+  const { step, reason, file = null, line = null, column = null, value = null, key = null, row = null, rows } = letter;
+  return { at: new Date(now).toISOString(), step, reason, file, line, column, value, key, row, rows };
+}
+
+/** Among the `names` of every document that holds dead letters of this file. */
+export function deadLettersName(uri: string): string {
+  return `dead-${digest(uri)}`;
 }
 
 export function deadLetterPrefix(scope?: string): string {
@@ -52,7 +97,9 @@ export function deadLetterPrefix(scope?: string): string {
 
 export function letterFor(step: string, error: unknown): DeadLetter {
   const letter = { step, reason: messageOf(error), rows: 1 };
-  return error instanceof BadValueError ? { ...letter, column: error.column, value: error.value } : letter;
+  if (error instanceof BadValueError) return { ...letter, column: error.column, value: error.value };
+  const thrownAt = userCodeAt(error instanceof WeirflowError ? error.cause : error);
+  return thrownAt === undefined ? letter : { ...letter, thrownAt };
 }
 
 export function elementDetails(element: StoredElement): Pick<DeadLetter, "row" | "element"> {
@@ -65,9 +112,10 @@ export function elementDetails(element: StoredElement): Pick<DeadLetter, "row" |
   }
 }
 
-export function describeDeadLetter({ file, line, step, reason }: DeadLetter): string {
+export function describeDeadLetter({ file, line, step, reason, thrownAt, row }: DeadLetter): string {
   const place = file === undefined ? "" : `${file}${line ? `, line ${line}` : ""}, `;
-  return `${place}step "${step}": ${reason}`;
+  const thrown = thrownAt === undefined ? "" : ` (thrown at ${thrownAt}${row === undefined ? "" : `, given ${row}`})`;
+  return `${place}step "${step}": ${reason}${thrown}`;
 }
 
 /** Collects one bundle's dead letters in flat memory. */
@@ -111,23 +159,34 @@ export class DeadLetterWriter {
 /** The document for some dead letters, or none if there are none. */
 export function deadLetterWork({ clock }: Ports, scope: string, letters: DeadLetters, origin?: Origin): NewWork[] {
   if (letters.blocks.length === 0) return [];
+  const fields = { at: clock.now(), names: origin?.file && [deadLettersName(origin.file.uri)] };
   // Kept in the data: on the envelope it would make the file look as if its rows were still on their way.
-  return [
-    { id: deadLetterPrefix(scope) + uniqueName(clock), fields: { at: clock.now() }, data: { ...letters, origin } },
-  ];
+  return [{ id: deadLetterPrefix(scope) + uniqueName(clock), fields, data: { ...letters, origin } }];
 }
 
-export async function* readDeadLetters(ports: Ports, scope?: string): AsyncGenerator<DeadLetter> {
-  const limit = 100;
-  for (let after: string | undefined; ;) {
-    const page = await listWork(ports, deadLetterPrefix(scope), limit, after);
-    for (const work of page) {
-      for (const block of (await loadWork<DeadLetters>(ports, work)).data.blocks) {
-        for await (const frame of readFrames<DeadLetter>(ports.objects, block)) yield* frame;
-      }
+/** The ports that reading what has been stored takes. */
+export type StoredState = Pick<Ports, "documents" | "objects">;
+
+export async function* deadLetterDocuments(
+  state: StoredState,
+  scope?: string,
+): AsyncGenerator<LoadedWork<DeadLetters>> {
+  for await (const page of documentPages(state.documents, "work", deadLetterPrefix(scope), 100)) {
+    for (const document of page) {
+      // A replay may have taken it meanwhile.
+      const loaded = await unless("not-found", loadWork<DeadLetters>(state as Ports, parseWork(document)));
+      if (loaded) yield loaded;
     }
-    if (page.length < limit) return;
-    after = page[limit - 1].id;
+  }
+}
+
+export async function* letterFrames({ objects }: StoredState, { blocks }: DeadLetters): AsyncGenerator<DeadLetter[]> {
+  for (const block of blocks) yield* readFrames<DeadLetter>(objects, block);
+}
+
+export async function* readDeadLetters(state: StoredState, scope?: string): AsyncGenerator<DeadLetter> {
+  for await (const { data } of deadLetterDocuments(state, scope)) {
+    for await (const frame of letterFrames(state, data)) yield* frame;
   }
 }
 

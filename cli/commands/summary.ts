@@ -1,0 +1,59 @@
+import { type Counts, USER_COUNTER } from "../../core/runtime/protocol/tallies.ts";
+import type { RunResult } from "../../functions/host/drive.ts";
+import { EXIT } from "../options.ts";
+import { counted, grouped, print, say } from "../output.ts";
+import { describeDuration } from "../progress.ts";
+
+const ALWAYS_COUNTED = { rowsRead: 0, rowsWritten: 0, deadLetters: 0, loadJobs: 0, copyJobs: 0, filesHeld: 0 };
+
+function splitCounts(all: Counts): { totals: Counts; counters: Counts } {
+  const entries = Object.entries(all);
+  const users = entries.filter(([name]) => name.startsWith(USER_COUNTER));
+  return {
+    totals: { ...ALWAYS_COUNTED, ...Object.fromEntries(entries.filter((entry) => !users.includes(entry))) },
+    counters: Object.fromEntries(users.map(([name, amount]) => [name.slice(USER_COUNTER.length), amount])),
+  };
+}
+
+export interface SummaryOptions {
+  json?: boolean;
+  elapsedMs: number;
+  /** More for `--json` to print. */
+  extra?: object;
+}
+
+/** Says how a run ended, and gives the exit status. */
+export async function summarize(result: RunResult, { json, elapsedMs, extra }: SummaryOptions): Promise<number> {
+  const { error, parked, held } = result;
+  const { totals, counters } = splitCounts(result.counts);
+  const { rowsRead, rowsWritten, deadLetters, filesHeld, filesRead, rowsReplayed } = totals;
+  if (json)
+    await print(
+      `${JSON.stringify({ ...totals, parked: parked.length, held: held.length, counters, error, ...extra })}\n`,
+    );
+  if (error !== undefined) {
+    say(error);
+    return EXIT.failed;
+  }
+
+  const files = filesRead ? ` from ${counted(filesRead, "file")}` : "";
+  const took =
+    rowsReplayed && !rowsRead ? `Replayed ${counted(rowsReplayed, "row")}` : `Read ${counted(rowsRead, "row")}${files}`;
+  say(`${took} and wrote ${grouped(rowsWritten)} in ${describeDuration(elapsedMs)}.`);
+  for (const [name, amount] of Object.entries(counters)) say(`  ${name}: ${amount}`);
+  if (deadLetters > 0)
+    say(
+      `Set aside: ${counted(deadLetters, "row")}. "weirflow dead-letters" says why, and "weirflow replay" tries again.`,
+    );
+  if (filesHeld > 0)
+    say(`Held: ${counted(filesHeld, "file")} that changed after loading. "weirflow dead-letters" gives the choices.`);
+  if (parked.length > 0)
+    say(
+      `Parked: ${counted(parked.length, "task")}. Mend the cause, then run "weirflow replay". The first: ${parked[0].envelope.error}`,
+    );
+  if (held.length > 0)
+    say(
+      `Held: ${counted(held.length, "task")} for steps that this pipeline no longer has. Roll it back to finish them.`,
+    );
+  return deadLetters + filesHeld + parked.length + held.length > 0 ? EXIT.setAside : EXIT.done;
+}
