@@ -1,5 +1,6 @@
 import { INGEST_FUNCTION, LOAD_JOB_FUNCTION, TICK_FUNCTION } from "../core/plan/plan.ts";
 import type { StoredObject } from "../core/ports/objects.ts";
+import { usingDoFns } from "../core/runtime/bundle/do-fns.ts";
 import type { Runtime } from "../core/runtime/runtime.ts";
 import { ingestObjects } from "./ingest/index.ts";
 import { handleLoadJob } from "./load-job/index.ts";
@@ -26,5 +27,7 @@ export async function invoke(runtime: Runtime, functionName: string, event: Func
     return event.type === "object" ? ingestObjects(runtime, [event.object]) : undefined;
   if (event.type !== "message") return;
   const id = Buffer.from(event.data).toString();
-  return functionName === LOAD_JOB_FUNCTION ? handleLoadJob(runtime, id) : handleStage(runtime, id);
+  return functionName === LOAD_JOB_FUNCTION
+    ? handleLoadJob(runtime, id)
+    : usingDoFns(runtime, id, () => handleStage(runtime, id));
 }

@@ -1,4 +1,5 @@
 import { deserialize, serialize } from "node:v8";
+import { Bag } from "./bag.ts";
 import { compile, literal, propertyKey } from "./compile.ts";
 import { preview, WeirflowError } from "./errors.ts";
 
@@ -14,11 +15,11 @@ type Column =
   | { type: "list"; lengths: Uint32Array; inner: Column }
   | { type: "tuple"; columns: Column[] }
   | { type: "record"; names: string[]; columns: Column[] }
-  | { type: "mixed"; values: readonly unknown[] };
+  | { type: "mixed" | "withBags"; values: readonly unknown[] };
 
 const MAX_COLUMN_DEPTH = 8;
 const MAX_VALUE_DEPTH = 200;
-const MAX_TUPLE_LENGTH = 3;
+const MAX_TUPLE_LENGTH = 6;
 /** Fewer values than this are not worth the columns' own overhead. */
 const MIN_COLUMN_LENGTH = 4;
 const MAX_CACHED_SHAPES = 1000;
@@ -49,8 +50,9 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
 function toColumn(values: readonly unknown[], depth: number): Column {
   const column = depth < MAX_COLUMN_DEPTH && values.length > 0 ? uniformColumn(values, depth) : undefined;
   if (column) return column;
-  for (const value of values) checkEncodable(value, 0);
-  return { type: "mixed", values };
+  const found = { bags: false };
+  for (const value of values) checkEncodable(value, 0, found);
+  return found.bags ? { type: "withBags", values: values.map(packBags) } : { type: "mixed", values };
 }
 
 function uniformColumn(values: readonly unknown[], depth: number): Column | undefined {
@@ -118,6 +120,8 @@ function fromColumn(column: Column): unknown[] {
   switch (column.type) {
     case "mixed":
       return column.values as unknown[];
+    case "withBags":
+      return column.values.map(unpackBags);
     case "number":
       return mapNumbers(column.numbers, (number) => number);
     case "boolean":
@@ -133,7 +137,9 @@ function fromColumn(column: Column): unknown[] {
       return mapNumbers(column.lengths, (length) => inner.slice(offset, (offset += length)));
     }
     case "tuple": {
-      const [a, b, c] = column.columns.map(fromColumn);
+      const columns = column.columns.map(fromColumn);
+      const [a, b, c] = columns;
+      if (columns.length > 3) return a.map((_, i) => columns.map((values) => values[i]));
       return a.map(c ? (first, i) => [first, b[i], c[i]] : b ? (first, i) => [first, b[i]] : (first) => [first]);
     }
     case "record":
@@ -186,16 +192,39 @@ function shapeOf(names: string[]): Shape {
 }
 
 /** V8 would quietly turn an instance of a class into a plain object, so that is refused here. */
-function checkEncodable(value: unknown, depth: number): void {
+function checkEncodable(value: unknown, depth: number, found: { bags: boolean }): void {
   if (typeof value === "function" || typeof value === "symbol") refuse(`a ${typeof value}`, value);
   if (typeof value !== "object" || value === null) return;
   if (depth > MAX_VALUE_DEPTH) refuse(`a value that contains itself, or is nested over ${MAX_VALUE_DEPTH} deep`, value);
   if (value instanceof Date || value instanceof RegExp || value instanceof ArrayBuffer || ArrayBuffer.isView(value)) {
     return;
   }
+  if (value instanceof Bag) {
+    found.bags = true;
+    return checkEncodable(value.packed(), depth + 1, found);
+  }
   const isCollection = Array.isArray(value) || value instanceof Map || value instanceof Set;
   if (!isCollection && !isPlainObject(value)) refuse(`an instance of ${value.constructor?.name}`, value);
-  for (const item of isCollection ? value : Object.values(value)) checkEncodable(item, depth + 1);
+  for (const item of isCollection ? value : Object.values(value)) checkEncodable(item, depth + 1, found);
+}
+
+const BAG_FIELD = "\0bag";
+
+/** The values of a huge key cross a further shuffle as they are held: compressed. */
+function packBags(value: unknown): unknown {
+  return value instanceof Bag ? { [BAG_FIELD]: [value.size, value.packed()] } : mapInside(value, packBags);
+}
+
+function unpackBags(value: unknown): unknown {
+  if (!isPlainObject(value) || !(BAG_FIELD in value)) return mapInside(value, unpackBags);
+  return Bag.unpack(...(value[BAG_FIELD] as Parameters<typeof Bag.unpack>));
+}
+
+function mapInside(value: unknown, change: (item: unknown) => unknown): unknown {
+  if (Array.isArray(value)) return value.map((item) => change(item));
+  if (value instanceof Map) return new Map(change([...value]) as [unknown, unknown][]);
+  if (value instanceof Set) return new Set(change([...value]) as unknown[]);
+  return isPlainObject(value) ? Object.fromEntries(change(Object.entries(value)) as [string, unknown][]) : value;
 }
 
 function refuse(what: string, value: unknown): never {

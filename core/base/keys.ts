@@ -28,6 +28,29 @@ function spell(key: unknown, depth: number): string {
   );
 }
 
+/** A Map whose keys are compared by value, as a GroupByKey's are. */
+export class ValueMap<K, V> extends Map<K, V> {
+  readonly #keys = new Map<string, K>();
+
+  override get(key: K): V | undefined {
+    return super.get(this.#stored(key));
+  }
+
+  override has(key: K): boolean {
+    return super.has(this.#stored(key));
+  }
+
+  override set(key: K, value: V): this {
+    const stored = this.#stored(key);
+    if (typeof stored !== "string") this.#keys.set(canonicalKey(stored), stored);
+    return super.set(stored, value);
+  }
+
+  #stored(key: K): K {
+    return typeof key === "string" || super.has(key) ? key : (this.#keys.get(canonicalKey(key)) ?? key);
+  }
+}
+
 /** Text that sorts as the number does. */
 export function sortableNumber(value: number): string {
   const bytes = Buffer.alloc(8);

@@ -8,7 +8,7 @@ export function copyOf<T>(value: T): T {
     if (value instanceof Uint8Array) return Uint8Array.prototype.slice.call(value) as T;
     if (value instanceof Map) return new Map(copyOf([...value])) as T;
     if (value instanceof Set) return new Set(copyOf([...value])) as T;
-    if (ArrayBuffer.isView(value)) return structuredClone(value);
+    if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) return structuredClone(value);
     // An object that shows no state, such as a URL or a lazy iterable, cannot be copied from outside.
     if (prototype !== null && Object.keys(value).length === 0) return value;
   }

@@ -1,48 +1,24 @@
-import { invalidPipeline } from "../base/errors.ts";
-import { type Duration, toMilliseconds } from "../base/time.ts";
-import {
-  type Callback,
-  type Graph,
-  type GraphNode,
-  type GroupNode,
-  MAIN_OUTPUT,
-  type Operation,
-  type Output,
-  type ReshuffleNode,
-  type Sides,
-  type SinkNode,
-  type StepNode,
-  type Traits,
-  type ViewNode,
-} from "../plan/graph.ts";
+import { type Graph, MAIN_OUTPUT, type Output, type Traits } from "../plan/graph.ts";
 import type { Sink } from "../runtime/sink.ts";
-import type { CombineFn } from "./combiners.ts";
+import type { Combiner, StockCombiner, StockOutput } from "./combine-fn.ts";
 import type { Context } from "./context.ts";
+import type { DoFn, OutputTypes, TaggedCollections } from "./do-fn.ts";
+import type { SplittableDoFn } from "./splittable.ts";
+import * as combine from "./transforms/combine.ts";
+import { addGroup, type GroupOptions } from "./transforms/group.ts";
+import { parDo, partition, type SplittableOptions, splittableParDo } from "./transforms/par-do.ts";
+import { addCallback, type NameOptions, reshuffle, type StepOptions } from "./transforms/step.ts";
+import * as views from "./transforms/views.ts";
+import { windowInto, type WindowOptions } from "./transforms/window-into.ts";
+import { write } from "./transforms/write.ts";
 import type { NoSides, SideValues, SideViews, View } from "./view.ts";
-import { DEFAULT_WINDOWING, describeWindowing, isGlobal, type WindowFn } from "./windows.ts";
-
-export interface StepOptions<S extends SideViews = NoSides> {
-  /** Shown in errors and graphs. */
-  name?: string;
-  sides?: S;
-  /** How many calls of an async callback may be in flight in one task. Default 16. */
-  concurrency?: number;
-}
-
-export interface GroupOptions {
-  /** Stored state is kept under this name. */
-  name?: string;
-  /** How many invocations can work on the groups at once. Default 4. */
-  partitions?: number;
-}
+import type { WindowFn } from "./windows.ts";
 
 /** Any value. Spelt this way, it makes TypeScript infer `[x, 1]` as a pair rather than an array. */
 export type Element = [] | [unknown, unknown] | NonNullable<unknown> | null | undefined;
 
 type Fn<T, S, Result> = (element: T, context: Context<SideValues<S>>) => Result | PromiseLike<Result>;
 type Keyed<K, V> = PCollection<readonly [K, V]>;
-
-const DEFAULT_PARTITIONS = 4;
 
 /** Elements of type `T`, each with a timestamp and a window, in no order. */
 export class PCollection<out T> {
@@ -60,26 +36,45 @@ export class PCollection<out T> {
     this.traits = traits;
   }
 
-  map<U extends Element, S extends SideViews = NoSides>(fn: Fn<T, S, U>, options?: StepOptions<S>): PCollection<U> {
-    return this.#callback("map", fn, options);
+  /** @internal One output of a node in the same graph. */
+  outputOf<U>(node: Output["node"], tag = MAIN_OUTPUT, traits = node.traits): PCollection<U> {
+    return new PCollection(this.graph, [{ node, tag }], traits);
   }
 
+  /** @internal */
+  with(changes: { outputs?: Output[]; traits?: Traits }): PCollection<T> {
+    return new PCollection(this.graph, changes.outputs ?? this.outputs, changes.traits ?? this.traits);
+  }
+
+  /** One output for each element. */
+  map<U extends Element, S extends SideViews = NoSides>(fn: Fn<T, S, U>, options?: StepOptions<S>): PCollection<U> {
+    return addCallback(this, "map", fn, options);
+  }
+
+  /** Any number of outputs for each element, from an array or a generator. */
   flatMap<U extends Element, S extends SideViews = NoSides>(
     fn: Fn<T, S, (Iterable<U> & object) | AsyncIterable<U>>,
     options?: StepOptions<S>,
   ): PCollection<U> {
-    return this.#callback("flatMap", fn, options);
+    return addCallback(this, "flatMap", fn, options);
   }
 
-  filter<S extends SideViews = NoSides>(fn: Fn<T, S, unknown>, options?: StepOptions<S>): PCollection<T> {
-    return this.#callback("filter", fn, options);
+  /** The elements for which `fn` gives something truthy. A type guard narrows their type. */
+  filter<U extends T, S extends SideViews = NoSides>(
+    fn: (element: T, context: Context<SideValues<S>>) => element is U,
+    options?: StepOptions<S>,
+  ): PCollection<U>;
+  filter<S extends SideViews = NoSides>(fn: Fn<T, S, unknown>, options?: StepOptions<S>): PCollection<T>;
+  filter(fn: unknown, options?: StepOptions<SideViews>): PCollection<unknown> {
+    return addCallback(this, "filter", fn, options);
   }
 
+  /** Pairs each element with a key. Keys are compared by value. */
   keyBy<K extends Element, S extends SideViews = NoSides>(
     fn: Fn<T, S, K>,
     options?: StepOptions<S>,
   ): PCollection<[K, T]> {
-    return this.#callback("keyBy", fn, options);
+    return addCallback(this, "keyBy", fn, options);
   }
 
   /** Sets each element's event time, from milliseconds since 1970, a Date, or a DATE, DATETIME or TIMESTAMP string. */
@@ -87,126 +82,142 @@ export class PCollection<out T> {
     fn: Fn<T, S, number | string | Date>,
     options?: StepOptions<S>,
   ): PCollection<T> {
-    return this.#callback("withTimestamps", fn, options);
+    return addCallback(this, "withTimestamps", fn, options);
   }
 
-  windowInto(windowFn: WindowFn, options: { name?: string; allowedLateness?: Duration } = {}): PCollection<T> {
-    const allowedLatenessMs = toMilliseconds(options.allowedLateness ?? 0, "allowedLateness");
-    const traits = { ...this.traits, windowing: { windowFn, allowedLatenessMs } };
-    return this.#step({ type: "windowInto" }, options, traits);
+  /** Runs a DoFn. With `outputs`, it gives `main` and a collection for each tag. */
+  parDo<Tags extends OutputTypes, U extends Element = never, S extends SideViews = NoSides>(
+    fn: DoFn<T, U, SideValues<NoInfer<S>>, NoInfer<Tags>>,
+    options: StepOptions<S> & { outputs: Tags },
+  ): TaggedCollections<U, Tags>;
+  parDo<U extends Element = never, S extends SideViews = NoSides>(
+    fn: DoFn<T, U, SideValues<NoInfer<S>>>,
+    options?: StepOptions<S>,
+  ): PCollection<U>;
+  parDo(fn: object, options?: StepOptions<SideViews> & { outputs?: OutputTypes }): unknown {
+    return parDo(this, fn, options);
   }
 
-  groupByKey<K, V>(this: Keyed<K, V>, options?: GroupOptions): PCollection<[K, Iterable<V>]> {
-    return this.#group("groupByKey", undefined, options);
+  /** Runs a DoFn whose work on one element can be divided among invocations. */
+  splittableParDo<U, Restriction, Position, S extends SideViews = NoSides>(
+    fn: SplittableDoFn<T, U, Restriction, Position, { context: { sides: SideValues<NoInfer<S>> } }>,
+    options?: SplittableOptions<S>,
+  ): PCollection<U> {
+    return splittableParDo(this, fn, options);
   }
 
-  combinePerKey<K, V, A, Out>(
+  /** Sends each element to one of `count` collections, by the index that `fn` gives. */
+  partition<S extends SideViews = NoSides>(
+    count: number,
+    fn: Fn<T, S, number>,
+    options?: StepOptions<S>,
+  ): PCollection<T>[] {
+    return partition(this, count, fn, options);
+  }
+
+  /** Applies a composite transform. The steps that it adds are named `name/…`. */
+  apply<Result>(transform: (input: PCollection<T>) => Result, options: { name?: string } = {}): Result {
+    return this.graph.nested("apply", options.name, () => transform(this));
+  }
+
+  /** Divides the elements by event time, and says when later groups are emitted. */
+  windowInto(windowFn: WindowFn<T>, options?: WindowOptions): PCollection<T> {
+    return windowInto(this, windowFn as WindowFn, options);
+  }
+
+  /** The values of each key in each window. They can be read any number of times. */
+  groupByKey<K, V>(this: Keyed<K, V>, options: GroupOptions = {}): PCollection<[K, Iterable<V>]> {
+    return addGroup(this, this.graph.claim("groupByKey", options.name), { label: "groupByKey" }, options);
+  }
+
+  /** One value for each key in each window. A CombineFn starts its work before the shuffle. */
+  combinePerKey<K, V, Kind extends keyof StockOutput<V>>(
     this: Keyed<K, V>,
-    combineFn: CombineFn<NoInfer<V>, A, Out>,
-    options?: GroupOptions,
-  ): PCollection<[K, Out]> {
-    return this.#group("combinePerKey", combineFn, options);
+    combiner: StockCombiner<NoInfer<V>, Kind>,
+    options?: combine.CombineOptions,
+  ): PCollection<[K, StockOutput<V>[Kind]]>;
+  combinePerKey<K, V, Accumulator, Out extends Element, S extends SideViews = NoSides>(
+    this: Keyed<K, V>,
+    combiner: Combiner<NoInfer<V>, Accumulator, Out, SideValues<NoInfer<S>>>,
+    options?: combine.CombineOptions<S>,
+  ): PCollection<[K, Out]>;
+  combinePerKey(combiner: unknown, options?: combine.CombineOptions<SideViews>): PCollection<unknown> {
+    return combine.combinePerKey(this, combiner, options);
+  }
+
+  /** Combines the values that `groupByKey` has already gathered. */
+  combineValues<K, V, Kind extends keyof StockOutput<V>>(
+    this: Keyed<K, Iterable<V>>,
+    combiner: StockCombiner<NoInfer<V>, Kind>,
+    options?: NameOptions,
+  ): PCollection<[K, StockOutput<V>[Kind]]>;
+  combineValues<K, V, Accumulator, Out extends Element, S extends SideViews = NoSides>(
+    this: Keyed<K, Iterable<V>>,
+    combiner: Combiner<NoInfer<V>, Accumulator, Out, SideValues<NoInfer<S>>>,
+    options?: StepOptions<S>,
+  ): PCollection<[K, Out]>;
+  combineValues(combiner: unknown, options?: StepOptions<SideViews>): PCollection<unknown> {
+    return combine.combineValues(this, combiner, options);
+  }
+
+  /** One value for each window. Empty input gives what combining nothing gives, unless `withoutDefaults` is set. */
+  combineGlobally<Kind extends keyof StockOutput<T>>(
+    combiner: StockCombiner<T, Kind>,
+    options?: combine.GlobalCombineOptions,
+  ): PCollection<StockOutput<T | null>[Kind]>;
+  combineGlobally<Accumulator, Out extends Element, S extends SideViews = NoSides>(
+    combiner: Combiner<T, Accumulator, Out, SideValues<NoInfer<S>>>,
+    options?: combine.GlobalCombineOptions<S>,
+  ): PCollection<Out>;
+  combineGlobally(combiner: unknown, options?: combine.GlobalCombineOptions<SideViews>): PCollection<unknown> {
+    return combine.combineGlobally(this, combiner, options);
+  }
+
+  /** `combineGlobally` as a side input, in which a window with no elements has what combining nothing gives. */
+  combineGloballyAsSingleton<Kind extends keyof StockOutput<T>>(
+    combiner: StockCombiner<T, Kind>,
+    options?: views.ViewOptions,
+  ): View<StockOutput<T | null>[Kind]>;
+  combineGloballyAsSingleton<Accumulator, Out extends Element>(
+    combiner: Combiner<T, Accumulator, Out>,
+    options?: views.ViewOptions,
+  ): View<Out>;
+  combineGloballyAsSingleton(combiner: unknown, options?: views.ViewOptions): View<unknown> {
+    return combine.combineGloballyAsSingleton(this, combiner, options);
+  }
+
+  /** One of each element in each window, compared by value, or by what `by` gives. */
+  distinct(options?: GroupOptions & { by?: (element: T) => unknown }): PCollection<T> {
+    return combine.distinct(this, options);
   }
 
   /** Stores the elements and reads them again in new tasks, which spreads the work that follows. */
-  reshuffle(options: { name?: string } = {}): PCollection<T> {
-    return this.#then<T, ReshuffleNode>("reshuffle", options.name, { role: "reshuffle" }, this.traits);
+  reshuffle(options: NameOptions = {}): PCollection<T> {
+    return reshuffle(this, "reshuffle", options);
   }
 
-  asArray(options: { name?: string } = {}): View<readonly T[]> {
-    return this.#view("asArray", (values) => values as T[], options);
+  /** A side input of one element for each window. With none it is `default`, or an error if there is no default. */
+  asSingleton<Default = never>(options?: views.ViewOptions & { default?: Default }): View<T | Default> {
+    return views.asSingleton(this, options);
   }
 
-  write<Result>(sink: Sink<T, Result>, options: { name?: string } = {}): Result {
-    const sides = sidesOf(sink.sides);
-    const input = this.#readyFor(sides);
-    const node = this.graph.add<SinkNode>(sink.kind, options.name, {
-      role: "sink",
-      label: sink.label,
-      inputs: input.outputs,
-      traits: input.traits,
-      sink: sink as Sink,
-      sides,
-    });
-    sink.check?.(node, this.graph);
-    return sink.result(<U>(tag: string) => {
-      if (sink.fusedOutputs?.includes(tag)) return new PCollection<U>(this.graph, [{ node, tag }], node.traits);
-      const traits = { bounded: node.traits.bounded, grouped: true, windowing: DEFAULT_WINDOWING };
-      return new PCollection<U>(this.graph, [{ node, tag }], traits).reshuffle({ name: `${node.name}/${tag}` });
-    });
+  /** A side input of all the elements in a window. */
+  asArray(options?: views.ViewOptions): View<readonly T[]> {
+    return views.asArray(this, options);
   }
 
-  #callback<U>(type: Extract<Operation, { fn: unknown }>["type"], fn: unknown, options: StepOptions<SideViews> = {}) {
-    if (typeof fn !== "function") throw invalidPipeline(`${options.name ?? type} needs a function.`);
-    return this.#step<U>({ type, fn: fn as Callback, concurrency: options.concurrency }, options);
+  /** A side input with one value for each key. Keys are compared by value. */
+  asMap<K, V>(this: Keyed<K, V>, options?: views.ViewOptions): View<ReadonlyMap<K, V>> {
+    return views.asMap(this, options);
   }
 
-  #step<U>(operation: Operation, options: StepOptions<SideViews>, traits?: Traits): PCollection<U> {
-    const sides = sidesOf(options.sides);
-    const input = this.#readyFor(sides);
-    const details = { role: "step", operation, sides } as const;
-    return input.#then<U, StepNode>(operation.type, options.name, details, traits ?? input.traits);
+  /** A side input with all the values of each key. */
+  asMultimap<K, V>(this: Keyed<K, V>, options?: views.ViewOptions): View<ReadonlyMap<K, readonly V[]>> {
+    return views.asMultimap(this, options);
   }
 
-  /**
-   * A step waits for its side inputs behind a reshuffle, since they may come from its own stage. A lookup beside
-   * event-driven rows cannot, so there the whole stage waits and the rows are not stored twice.
-   */
-  #readyFor(sides: Sides): PCollection<T> {
-    const views = Object.values(sides);
-    const lookupsOnly = views.every((view) => view.traits.bounded);
-    if (views.length === 0 || (lookupsOnly && !this.traits.bounded && !this.traits.grouped)) return this;
-    const traits = { ...this.traits, bounded: this.traits.bounded && lookupsOnly };
-    return this.#then<T, ReshuffleNode>("awaitSides", undefined, { role: "reshuffle" }, traits);
+  /** Sends the elements to a sink, and gives that sink's outputs. */
+  write<Result>(sink: Sink<T, Result>, options?: NameOptions): Result {
+    return write(this, sink, options);
   }
-
-  #group<U>(kind: string, combineFn: GroupNode["combineFn"], options: GroupOptions = {}): PCollection<U> {
-    const { name, partitions = DEFAULT_PARTITIONS } = options;
-    if (!this.traits.bounded && isGlobal(this.traits.windowing)) {
-      throw invalidPipeline(
-        `${name ?? kind} would wait for ever: its input never ends, and is in the global window. Put windowInto(fixedWindows("1h")) before it.`,
-      );
-    }
-    const details = { role: "group", partitions, combineFn } as const;
-    return this.#then<U, GroupNode>(kind, name, details, { ...this.traits, grouped: true });
-  }
-
-  #view<V>(kind: string, materialize: (values: unknown[]) => V, options: { name?: string }): View<V> {
-    const { outputs: inputs, traits } = this;
-    const node = { role: "view", label: kind, inputs, traits, materialize } as const;
-    return { node: this.graph.add<ViewNode & View<V>["node"]>(kind, options.name, node) };
-  }
-
-  #then<U, N extends GraphNode>(
-    kind: string,
-    name: string | undefined,
-    details: Omit<N, "name" | "label" | "inputs" | "traits">,
-    traits: Traits,
-  ): PCollection<U> {
-    const node = this.graph.add<N>(kind, name, { ...details, label: kind, inputs: this.outputs, traits } as N);
-    return new PCollection(this.graph, [{ node, tag: MAIN_OUTPUT }], traits);
-  }
-}
-
-function sidesOf(views: SideViews = {}): Sides {
-  return Object.fromEntries(Object.entries(views).map(([name, view]) => [name, view.node]));
-}
-
-export function flatten<T>(collections: PCollection<T>[]): PCollection<T> {
-  const [{ graph, traits }] = collections;
-  const windowings = new Set(collections.map((collection) => describeWindowing(collection.traits.windowing)));
-  if (windowings.size > 1) {
-    throw invalidPipeline(
-      `Collections with different windows cannot be put together: ${[...windowings].join(" and ")}. Give each the same windowInto first.`,
-    );
-  }
-  return new PCollection(
-    graph,
-    collections.flatMap((collection) => collection.outputs),
-    {
-      bounded: collections.every((collection) => collection.traits.bounded),
-      grouped: collections.some((collection) => collection.traits.grouped),
-      windowing: traits.windowing,
-    },
-  );
 }

@@ -1,4 +1,5 @@
 import type { Context } from "./context.ts";
+import { checkCount } from "./transforms/step.ts";
 
 /** Hands out the positions of one restriction, so that the runner can stop between two of them. */
 export interface RestrictionTracker<Restriction, Position> {
@@ -40,6 +41,7 @@ export interface OffsetRange {
   end: number;
 }
 
+/** Tracks a range whose offsets are claimed in rising order. */
 export function offsetRangeTracker(range: OffsetRange): RestrictionTracker<OffsetRange, number> {
   let { start: next, end } = range;
   return {
@@ -58,4 +60,10 @@ export function offsetRangeTracker(range: OffsetRange): RestrictionTracker<Offse
       if (next < end) throw new RangeError(`Offsets ${next} to ${end} were neither claimed nor checkpointed.`);
     },
   };
+}
+
+/** Divides a range into parts of at most `size` offsets. */
+export function* splitOffsetRange({ start, end }: OffsetRange, size: number): Generator<OffsetRange> {
+  checkCount(size, "The size given to splitOffsetRange");
+  for (let from = start; from < end; from += size) yield { start: from, end: Math.min(from + size, end) };
 }

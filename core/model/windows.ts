@@ -1,5 +1,6 @@
 import { invalidPipeline } from "../base/errors.ts";
 import { DAY_MS, type Duration, END_OF_TIME, START_OF_TIME, toMilliseconds } from "../base/time.ts";
+import { describeTrigger, type Trigger } from "./triggers.ts";
 
 /** The event times from `start` up to but not including `end`, in milliseconds since 1970. */
 export interface Window {
@@ -7,34 +8,70 @@ export interface Window {
   readonly end: number;
 }
 
-export interface WindowFn {
+export interface WindowFn<in T = unknown> {
   /** Says which windows these are, sizes included. Stored state is kept under it. */
   readonly name: string;
-  assign(timestamp: number): readonly Window[];
-  /** Whether windows of one key that overlap become one. */
-  readonly merges?: boolean;
+  /** An element's windows. For a side input's windows it is also asked with no element. */
+  readonly assign: (timestamp: number, element?: T) => readonly Window[];
+  /**
+   * `true` makes one window of those that overlap, within each key. A function is given a key's windows, and gives
+   * the sets that are each to become one, from their first start to their last end.
+   */
+  readonly merges?: boolean | ((windows: readonly Window[]) => Iterable<readonly Window[]>);
+  /** The time that the `"earliestTransformed"` timestamp combiner takes in place of an element's own. */
+  readonly outputTime?: (timestamp: number, window: Window) => number;
 }
+
+export const ACCUMULATIONS = ["discarding", "accumulating"] as const;
+export const TIMESTAMP_COMBINERS = ["endOfWindow", "earliest", "latest", "earliestTransformed"] as const;
 
 /** How a collection is divided in time, and when its groups are emitted. */
 export interface Windowing {
   windowFn: WindowFn;
+  /** Undefined for the default trigger. */
+  trigger?: Trigger;
+  allowUnsafeTrigger?: boolean;
+  accumulation: (typeof ACCUMULATIONS)[number];
   allowedLatenessMs: number;
+  timestampCombiner: (typeof TIMESTAMP_COMBINERS)[number];
 }
 
 export const GLOBAL_WINDOW: Window = Object.freeze({ start: START_OF_TIME, end: END_OF_TIME - DAY_MS });
 
+const MAX_OVERLAP = 100_000;
+
 const globalWindows = [GLOBAL_WINDOW];
 const globalWindowFn: WindowFn = { name: "global", assign: () => globalWindows };
 
-export const DEFAULT_WINDOWING: Windowing = { windowFn: globalWindowFn, allowedLatenessMs: 0 };
+export const DEFAULT_WINDOWING: Windowing = {
+  windowFn: globalWindowFn,
+  accumulation: "discarding",
+  allowedLatenessMs: 0,
+  timestampCombiner: "endOfWindow",
+};
 
 export function isGlobal(windowing: Windowing): boolean {
   return windowing.windowFn === globalWindowFn;
 }
 
 /** Everything about a windowing that its stored state depends on. */
-export function describeWindowing(windowing: Windowing): string {
-  return windowing.windowFn.name;
+export function describeWindowing({ windowFn, trigger }: Windowing): string {
+  return trigger ? `${windowFn.name} on ${describeTrigger(trigger)}` : windowFn.name;
+}
+
+/** The watermark at which a window stops taking rows, and its state is dropped. */
+export function expiryOf({ allowedLatenessMs }: Windowing, { end }: Window): number {
+  return Math.min(end + allowedLatenessMs, END_OF_TIME);
+}
+
+export function isWindow(window: Window | undefined): window is Window {
+  return (
+    typeof window?.start === "number" &&
+    typeof window.end === "number" &&
+    window.start < window.end &&
+    window.start >= START_OF_TIME &&
+    window.end < END_OF_TIME
+  );
 }
 
 /** One window for all time, which is where every element starts. */
@@ -52,6 +89,9 @@ export function slidingWindows(size: Duration, period: Duration, options: { offs
   const sizeMs = positive(size, "window size");
   const periodMs = positive(period, "window period");
   const offsetMs = toMilliseconds(options.offset ?? 0, "window offset") % periodMs;
+  if (sizeMs / periodMs > MAX_OVERLAP) {
+    throw invalidPipeline(`slidingWindows would put each row in over ${MAX_OVERLAP} windows. Give it a longer period.`);
+  }
   // Neighbouring elements mostly share their windows, so the last answer is kept with the times it holds for.
   let last = { from: 0, until: 0, windows: [] as Window[] };
   return {

@@ -1,12 +1,19 @@
-import { invalidPipeline } from "../base/errors.ts";
-import type { CombineFn } from "../model/combiners.ts";
+import { invalidPipeline, preview } from "../base/errors.ts";
+import type { CombineFn } from "../model/combine-fn.ts";
 import type { Context } from "../model/context.ts";
+import type { DoFn, OutputTypes } from "../model/do-fn.ts";
 import type { SplittableDoFn } from "../model/splittable.ts";
 import type { Windowing } from "../model/windows.ts";
 import type { Sink } from "../runtime/sink.ts";
 import type { Source } from "../runtime/source.ts";
 
 export const MAIN_OUTPUT = "main";
+
+/** As the value of a pair, it makes its key's group exist without adding to it. */
+export const NO_VALUE = Symbol("no value");
+
+/** Facts about a step, for people. */
+export type DisplayData = Record<string, string | number | boolean>;
 
 /** One of a node's outputs. A collection is a list of these, which is all that Flatten needs. */
 export interface Output {
@@ -19,13 +26,20 @@ export interface Traits {
   bounded: boolean;
   /** Whether its elements have passed a GroupByKey, and so no longer belong to one file. */
   grouped: boolean;
+  /** Whether its elements come from accumulating panes, each of which stands in for the one before. */
+  repeats?: boolean;
   windowing: Windowing;
 }
 
 export type Callback = (value: unknown, context: Context<unknown>) => unknown;
 
+export type CallbackType = "map" | "flatMap" | "filter" | "keyBy" | "withTimestamps";
+export type AnyDoFn = DoFn<unknown, unknown, unknown, OutputTypes>;
+
 export type Operation =
-  | { type: "map" | "flatMap" | "filter" | "keyBy" | "withTimestamps"; fn: Callback; concurrency?: number }
+  | { type: CallbackType; fn: Callback }
+  | { type: "partition"; fn: Callback; count: number }
+  | { type: "parDo"; fn: AnyDoFn; tags: string[] }
   | { type: "windowInto" };
 
 interface NodeBase {
@@ -33,6 +47,7 @@ interface NodeBase {
   name: string;
   /** What it does, for people. */
   label: string;
+  displayData?: DisplayData;
   inputs: Output[];
   /** Those of its output, or of its input if it has no output. */
   traits: Traits;
@@ -45,6 +60,7 @@ export interface StepNode extends NodeBase {
   role: "step";
   operation: Operation;
   sides: Sides;
+  concurrency?: number;
 }
 
 export interface SourceNode extends NodeBase {
@@ -56,18 +72,26 @@ export interface GroupNode extends NodeBase {
   role: "group";
   partitions: number;
   combineFn?: CombineFn<unknown, unknown, unknown>;
+  /** How many partitions share each key. Each emits a group of its own. */
+  fanOut?: number;
+  /** Whatever else the meaning of its stored values depends on. */
+  layout?: string;
 }
 
 /** Breaks fusion: its input is stored, and read again by tasks of its own. */
 export interface ReshuffleNode extends NodeBase {
   role: "reshuffle";
   splittable?: SplittableDoFn<unknown, unknown, unknown, unknown>;
+  /** Those of the splittable DoFn, which runs at the head of this node's own stage. */
+  sides?: Sides;
 }
 
 export interface ViewNode extends NodeBase {
   role: "view";
   /** Turns the elements of one window, oldest first, into what a callback sees. */
   materialize(values: unknown[]): unknown;
+  /** In an event-driven view, an element takes the place of an older one in the same window and slot. */
+  slotOf?: (value: unknown) => string;
   /** How often a bounded view beside unbounded input is read anew. */
   refreshMs?: number;
 }
@@ -83,20 +107,26 @@ export type GraphNode = StepNode | SourceNode | GroupNode | ReshuffleNode | View
 /** A pipeline's nodes, each after everything that it reads. */
 export class Graph {
   readonly nodes: GraphNode[] = [];
+  /** The side inputs that each source waits for before it reads anything. */
+  readonly sourceWaits = new Map<GraphNode, ViewNode[]>();
   readonly #names = new Set<string>();
   #prefix = "";
 
-  /** Unnamed nodes are numbered within their kind, so that adding a `map` renames no GroupByKey. */
   add<N extends GraphNode>(kind: string, given: string | undefined, node: Omit<N, "name">): N {
-    const added = { ...node, name: this.#claim(kind, given) } as N;
-    this.nodes.push(added);
-    return added;
+    return this.push({ ...node, name: this.claim(kind, given) } as N);
+  }
+
+  /** Adds a node under a name that was claimed, or one that starts with a claimed name and a slash. */
+  push<N extends GraphNode>(node: N): N {
+    if (this.nodes.some(({ name }) => name === node.name)) throw twoStepsNamed(node.name);
+    this.nodes.push(node);
+    return node;
   }
 
   /** Nodes that `build` adds are named `name/…`. */
-  nested<T>(name: string, build: () => T): T {
+  nested<T>(kind: string, given: string | undefined, build: () => T): T {
     const outer = this.#prefix;
-    this.#prefix = `${this.#claim(name, name)}/`;
+    this.#prefix = `${this.claim(kind, given)}/`;
     try {
       return build();
     } finally {
@@ -104,17 +134,28 @@ export class Graph {
     }
   }
 
-  #claim(kind: string, given: string | undefined): string {
-    let name = this.#prefix + (given ?? kind);
-    if (given !== undefined && this.#names.has(name)) {
-      throw invalidPipeline(`Two steps are named "${name}". Give each its own name.`);
+  /** Unnamed nodes are numbered within their kind, so that adding a `map` renames no GroupByKey. */
+  claim(kind: string, given: string | undefined): string {
+    if (given !== undefined && (typeof given !== "string" || given === "")) {
+      throw invalidPipeline(`${preview(given)} cannot name a ${kind} step. Give it some text.`);
     }
+    let name = this.#prefix + (given ?? kind);
+    if (given !== undefined && this.#names.has(name)) throw twoStepsNamed(name);
     for (let n = 2; this.#names.has(name); n++) name = `${this.#prefix}${kind}${n}`;
     this.#names.add(name);
     return name;
   }
 }
 
+function twoStepsNamed(name: string): Error {
+  return invalidPipeline(`Two steps are named "${name}". Give each its own name.`);
+}
+
 export function viewsOf(node: GraphNode): ViewNode[] {
-  return "sides" in node ? Object.values(node.sides) : [];
+  return "sides" in node ? Object.values(node.sides ?? {}) : [];
+}
+
+/** Whether an output is made within the stage of its node's input. */
+export function runsFused({ node, tag }: Output): boolean {
+  return node.role === "step" || (node.role === "sink" && node.sink.fusedOutputs?.includes(tag) === true);
 }

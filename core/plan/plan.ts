@@ -1,7 +1,15 @@
 import { digest } from "../base/hash.ts";
 import { getOrCreate } from "../base/values.ts";
 import { describeWindowing } from "../model/windows.ts";
-import { type Graph, type GraphNode, type SourceNode, type StepNode, viewsOf } from "./graph.ts";
+import {
+  type Graph,
+  type GraphNode,
+  type Output,
+  runsFused,
+  type SourceNode,
+  type StepNode,
+  viewsOf,
+} from "./graph.ts";
 
 export const INGEST_FUNCTION = "ingest";
 export const LOAD_JOB_FUNCTION = "load-job";
@@ -48,7 +56,6 @@ export class Plan {
     this.name = name;
     this.nodes = graph.nodes;
     this.isLive = graph.nodes.some((node) => !node.traits.bounded);
-    this.signature = digest(JSON.stringify([params, graph.nodes.map((node) => [node.name, node.label])]));
     for (const node of graph.nodes) {
       for (const { node: producer, tag } of node.inputs) {
         getOrCreate(this.#consumers, producer, () => []).push({ node, tag });
@@ -61,6 +68,18 @@ export class Plan {
       graph.nodes.filter((node) => !this.#lookupNodes.has(node)),
       false,
     );
+    const lookups = graph.nodes.filter((node) => this.#lookupNodes.has(node));
+    this.signature = [
+      graph.nodes.map((node) => [node.name, node.label]),
+      lookups.map((node) => [node.label, this.#byNode.get(node)?.key]),
+    ]
+      .map((described) => digest(JSON.stringify([params, described]), 16))
+      .join("-");
+  }
+
+  /** Whether the plan with that signature made its lookups as this one does, so that what it read can be used. */
+  sharesLookupsWith(signature: string): boolean {
+    return signature.split("-")[1] === this.signature.split("-")[1];
   }
 
   get stages(): Lane[] {
@@ -104,22 +123,22 @@ export class Plan {
   #fuse(): void {
     /** The lanes whose invocations run each node's code. There are several behind a Flatten. */
     const hosts = new Map<GraphNode, Lane[]>();
-    const hostsOf = ({ node, tag }: { node: GraphNode; tag: string }): Lane[] =>
-      node.role === "step" || (node.role === "sink" && node.sink.fusedOutputs?.includes(tag))
-        ? hosts.get(node)!
-        : [this.laneOf(node)];
+    const hostsOf = (output: Output): Lane[] =>
+      runsFused(output) ? hosts.get(output.node)! : [this.laneOf(output.node as LaneNode)];
 
     for (const node of this.nodes) {
       const upstream = [...new Set(node.inputs.flatMap(hostsOf))];
       hosts.set(node, upstream);
+      const views = viewsOf(node).map((view) => this.laneOf(view));
       for (const host of upstream) {
-        host.views = [...new Set([...host.views, ...viewsOf(node).map((view) => this.laneOf(view))])];
+        if (node.role !== "reshuffle") host.views = [...new Set([...host.views, ...views])];
         if (node.role === "step") host.steps.push(node);
       }
       if (node.role === "step") continue;
       const key = `${slug(node.name)}.${digest(fingerprint(node), 8)}`;
       const functionName = this.#functionFor(node, upstream);
       const lane: Lane = { key, node, functionName, steps: [], upstream, downstream: [], views: [] };
+      if (node.role === "reshuffle") lane.views = [...new Set(views)];
       for (const host of upstream) host.downstream.push(lane);
       this.lanes.push(lane);
       this.#byNode.set(node, lane);
@@ -149,6 +168,7 @@ function fingerprint(node: LaneNode): string {
   if (node.role === "sink") parts.push(node.sink.kind);
   if (node.role === "reshuffle") parts.push(node.splittable !== undefined);
   if (node.role === "group") parts.push(node.partitions, node.combineFn !== undefined);
+  if (node.role === "group" && node.layout !== undefined) parts.push(node.layout);
   if (node.role === "group" || node.role === "view") parts.push(describeWindowing(node.traits.windowing));
   return JSON.stringify(parts);
 }

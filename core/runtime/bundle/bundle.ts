@@ -1,10 +1,9 @@
-import { messageOf, WeirflowError } from "../../base/errors.ts";
+import { preview, WeirflowError } from "../../base/errors.ts";
 import { copyOf, getOrCreate } from "../../base/values.ts";
 import { type Context, NO_FIRING, type Receiver } from "../../model/context.ts";
 import { GLOBAL_WINDOW } from "../../model/windows.ts";
 import { type GraphNode, MAIN_OUTPUT, type Sides } from "../../plan/graph.ts";
 import { type Lane, type LaneNode, LIVE } from "../../plan/plan.ts";
-import { ServiceError } from "../../ports/service-error.ts";
 import { ShuffleWriter } from "../group/shuffle-writer.ts";
 import { TimestampWatch } from "../progress/source-clock.ts";
 import type { Attempt } from "../protocol/attempt.ts";
@@ -18,9 +17,12 @@ import type { Writer } from "../sink.ts";
 import type { Origin } from "../source.ts";
 import { storedElement } from "../task.ts";
 import { AsyncCalls } from "./async-calls.ts";
+import { Backlog } from "./backlog.ts";
 import { type DeadLetter, DeadLetterWriter, describeDeadLetter, elementDetails, letterFor } from "./dead-letters.ts";
+import { finishDoFns, startDoFns } from "./do-fns.ts";
 import { ElementWriter } from "./element-writer.ts";
 import { SideInputs } from "./side-inputs.ts";
+import { naming } from "./step-error.ts";
 import { openStep } from "./steps.ts";
 
 /** All that a bundle made. None of it counts until an attempt commits it. */
@@ -37,7 +39,10 @@ export class Bundle {
   readonly staging: Staging;
   readonly lane: Lane;
   readonly origin: Origin | undefined;
+  /** The watermark that this work holds, which is where it stood when these elements came. */
+  readonly hold: number | undefined;
   readonly calls = new AsyncCalls();
+  readonly backlog = new Backlog();
   readonly timestamps: TimestampWatch;
   readonly counts: Counts = {};
   readonly #sides: SideInputs;
@@ -52,13 +57,16 @@ export class Bundle {
     this.staging = attempt.staging;
     this.lane = lane;
     this.origin = attempt.work.envelope.origin;
+    this.hold = attempt.work.fields.hold;
     this.timestamps = new TimestampWatch(this.runtime.clock.now());
     this.#sides = sides;
     this.#letters = new DeadLetterWriter(attempt.staging);
   }
 
   static async open(attempt: Attempt, lane: Lane): Promise<Bundle> {
-    return new Bundle(attempt, lane, await SideInputs.load(attempt.runtime, attempt.scope, lane));
+    const bundle = new Bundle(attempt, lane, await SideInputs.load(attempt.runtime, attempt.scope, lane));
+    await startDoFns(bundle);
+    return bundle;
   }
 
   /** A context for the root of the stage to fill in and reuse. */
@@ -70,7 +78,10 @@ export class Bundle {
       sides: {},
       file: this.origin?.file as Context["file"],
       line: 0,
-      count: (name, amount) => this.count(USER_COUNTER + name, amount),
+      count: (name, amount = 1) => {
+        if (!Number.isFinite(amount)) throw new RangeError(`The counter "${name}" cannot count ${preview(amount)}.`);
+        this.count(USER_COUNTER + name, amount);
+      },
     };
   }
 
@@ -131,12 +142,15 @@ export class Bundle {
 
   /** Lets async steps catch up and writers write. The root calls it between chunks, which keeps memory flat. */
   async drain(): Promise<void> {
-    await this.calls.settle(() => this.#flush());
-    await this.#flush();
+    do {
+      await this.calls.settle(() => this.#flush());
+      await this.#flush();
+    } while (this.backlog.resume());
   }
 
   async finish(): Promise<BundleResult> {
     await this.drain();
+    await finishDoFns(this);
     const deliveries: Delivery[] = [];
     for (const [node, writer] of this.#writers) {
       for (const delivery of await naming(node, writer.finish())) deliveries.push(delivery);
@@ -170,14 +184,5 @@ export class Bundle {
     if (count <= this.#maxBadRows) return;
     const excess = this.#maxBadRows > 0 ? `More than ${this.#maxBadRows} rows are bad. The first: ` : "";
     throw new WeirflowError("failed", excess + describeDeadLetter(first));
-  }
-}
-
-async function naming<T>(node: GraphNode, call: Promise<T>): Promise<T> {
-  try {
-    return await call;
-  } catch (error) {
-    if (error instanceof ServiceError) throw error;
-    throw new WeirflowError("failed", `Step "${node.name}": ${messageOf(error)}`, { cause: error });
   }
 }

@@ -1,7 +1,7 @@
 import { END_OF_TIME } from "../../base/time.ts";
 import type { Pane } from "../../model/context.ts";
 import type { Windowing } from "../../model/windows.ts";
-import type { Bag } from "./bag.ts";
+import type { Bag } from "../../base/bag.ts";
 import type { Cell } from "./cells.ts";
 
 /** The cells of one key in one window, joined. */

@@ -5,7 +5,7 @@ import type { GroupNode } from "../../plan/graph.ts";
 import type { Bundle } from "../bundle/bundle.ts";
 import { elementDetails, letterFor } from "../bundle/dead-letters.ts";
 import type { Block } from "../protocol/blocks.ts";
-import { Bag } from "./bag.ts";
+import { Bag } from "../../base/bag.ts";
 import type { Cell } from "./cells.ts";
 import { Merger } from "./merger.ts";
 import { type Page, PAGE_CELLS, PageWriter } from "./pages.ts";
@@ -101,7 +101,7 @@ export class Reducer implements PaneOutput {
     const { combineFn } = this.#node;
     let value: unknown;
     try {
-      value = combineFn ? combineFn.extractOutput(this.#accumulatorOf(group)) : group.bag.values;
+      value = combineFn ? combineFn.extractOutput(this.#accumulatorOf(group), at) : group.bag.values;
     } catch (error) {
       return this.#bundle.setAside({
         ...letterFor(this.#node.name, error),
@@ -150,7 +150,9 @@ export class Reducer implements PaneOutput {
     if (accumulators.length === 1) return accumulators[0];
     const combineFn = this.#node.combineFn!;
     const merged =
-      accumulators.length === 0 ? combineFn.createAccumulator() : combineFn.mergeAccumulators(accumulators);
+      accumulators.length === 0
+        ? combineFn.createAccumulator(this.#at)
+        : combineFn.mergeAccumulators(accumulators, this.#at);
     group.bag = new Bag();
     group.bag.add([merged]);
     return merged;

@@ -4,7 +4,7 @@ import { canonicalKey } from "../../base/keys.ts";
 import { getOrCreate, SizeMeter, sizeOf } from "../../base/values.ts";
 import type { Context } from "../../model/context.ts";
 import type { Window } from "../../model/windows.ts";
-import type { GroupNode } from "../../plan/graph.ts";
+import { type GroupNode, NO_VALUE } from "../../plan/graph.ts";
 import type { Lane } from "../../plan/plan.ts";
 import type { Bundle } from "../bundle/bundle.ts";
 import { type Block, BlockWriter } from "../protocol/blocks.ts";
@@ -77,12 +77,16 @@ export class ShuffleWriter implements Writer {
     const combineFn = this.#combineFn;
     if (!cell) {
       const { start, end } = at.window;
-      const first = combineFn ? combineFn.addInput(combineFn.createAccumulator(), value) : value;
+      if (value === NO_VALUE)
+        return void cells.set(id, { id, key, start, end, timestamp: end - 1, rows: 1, values: [], progress: null });
+      const first = combineFn
+        ? combineFn.addInput(combineFn.createAccumulator(at as Context), value, at as Context)
+        : value;
       cells.set(id, { id, key, start, end, timestamp: end - 1, rows: 1, values: [first], progress: null });
       this.#size.add(first);
       this.#size.bytes += CELL_BYTES + id.length;
     } else if (combineFn) {
-      const accumulator = combineFn.addInput(cell.values[0], value);
+      const accumulator = combineFn.addInput(cell.values[0], value, at as Context);
       cell.values[0] = accumulator;
       cell.rows++;
       if (typeof accumulator === "object" && --this.#untilMeasured === 0) {

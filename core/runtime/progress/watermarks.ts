@@ -53,7 +53,7 @@ export class Watermarks {
   async scopeOfView(view: Lane): Promise<string | undefined> {
     if (this.#scope !== LIVE || !view.node.traits.bounded) return this.#scope;
     const lookup = (await this.#readLive())?.lookup;
-    return lookup?.signature === this.#runtime.plan.signature ? lookup.runId : undefined;
+    return lookup && this.#runtime.plan.sharesLookupsWith(lookup.signature) ? lookup.runId : undefined;
   }
 
   async #ofView(view: Lane): Promise<number> {

@@ -1,0 +1,58 @@
+import { Bag } from "../../base/bag.ts";
+import { invalidPipeline } from "../../base/errors.ts";
+import type { PCollection } from "../collection.ts";
+import { checkCollections, flatten } from "./flatten.ts";
+import { addGroup, asPair, type GroupOptions } from "./group.ts";
+import { addHelper } from "./step.ts";
+
+type KeyedInputs = Record<string, PCollection<readonly [unknown, unknown]>>;
+type KeyOf<Input> = Input extends PCollection<readonly [infer K, unknown]> ? K : never;
+type ValueOf<Input> = Input extends PCollection<readonly [unknown, infer V]> ? V : never;
+
+/**
+ * An input's number, and then a place for each input, of which only its own is filled. So each place holds values of
+ * one shape, which the shuffle stores as a column.
+ */
+type Tagged = [place: number, ...values: unknown[]];
+
+/** Joins keyed collections: for each key and window, the values that each of them has. */
+export function coGroupByKey<Inputs extends KeyedInputs>(
+  inputs: Inputs,
+  options: GroupOptions = {},
+): PCollection<[KeyOf<Inputs[keyof Inputs]>, { [Name in keyof Inputs]: Iterable<ValueOf<Inputs[Name]>> }]> {
+  const names = Object.keys(inputs ?? {});
+  if (names.length === 0) throw invalidPipeline("coGroupByKey needs named collections, like { orders, customers }.");
+  checkCollections(Object.values(inputs), `Step "${options.name ?? "coGroupByKey"}"`);
+  const step = inputs[names[0]].graph.claim("coGroupByKey", options.name);
+  // Sorted, so that stored state does not depend on the order in which the inputs are written.
+  const stored = names.toSorted();
+  const places = names.map((name) => stored.indexOf(name) + 1);
+
+  const tagged = names.map((name, i) => {
+    const place = places[i];
+    const blank: Tagged = [place, ...names.map(() => null)];
+    return addHelper(inputs[name], `${step}/${name}`, "map", (element: unknown) => {
+      const [key, value] = asPair(element);
+      const slots = blank.slice();
+      slots[place] = value;
+      return [key, slots];
+    });
+  });
+  const grouped = addGroup(flatten(tagged), step, { label: "coGroupByKey", layout: stored.join() }, options);
+  return addHelper(grouped, `${step}/by input`, "map", ([key, values]: [unknown, Tagged[] | Bag]) => {
+    const byName: Record<string, Iterable<unknown>> = {};
+    for (let i = 0; i < names.length; i++) byName[names[i]] = valuesAt(values, places[i]);
+    return [key, byName];
+  });
+}
+
+function valuesAt(all: Tagged[] | Bag, place: number): Iterable<unknown> {
+  if (all instanceof Bag) {
+    const bag = new Bag();
+    for (const chunk of all.chunks()) bag.add(valuesAt(chunk as Tagged[], place) as unknown[]);
+    return bag.values;
+  }
+  const values: unknown[] = [];
+  for (const slots of all) if (slots[0] === place) values.push(slots[place]);
+  return values;
+}
