@@ -1,0 +1,171 @@
+import { execFile } from "node:child_process";
+import { mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { build, type OutputFile, type Plugin } from "esbuild";
+import { zipSync } from "fflate";
+import { invalidPipeline } from "../../core/base/errors.ts";
+import type { Plan } from "../../core/plan/plan.ts";
+import { explainBuildFailure } from "../host/compile-pipeline.ts";
+import { distUrl } from "../host/dist.ts";
+import { type Manifest, shapeOf } from "./manifest.ts";
+
+/** File contents by name. */
+export type Bundle = Map<string, string>;
+
+/** Its launcher finds only the functions that were registered with its own copy, so Cloud Build installs it. */
+const FRAMEWORK = "@google-cloud/functions-framework";
+
+/** What bundled CommonJS code expects to find. */
+const COMMONJS_NAMES =
+  'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url),__dirname=import.meta.dirname,__filename=import.meta.filename;';
+
+/** Maps are read only for modules that load after they are switched on. */
+const INDEX = 'process.setSourceMapsEnabled(true);\nawait import("./functions.js");\n';
+
+const distPath = (path: string): string => fileURLToPath(distUrl(path));
+
+/** A function that fails to start fails the deploy, and the revision before it goes on serving. */
+const functionsModule = (path: string, plan: Plan): string => `
+  import pipeline from ${JSON.stringify(path)};
+  import { registerFunctions } from ${JSON.stringify(distPath("functions/entry.js"))};
+  registerFunctions({
+    ...pipeline,
+    plan(params) {
+      const plan = pipeline.plan(params);
+      if (JSON.stringify([plan.functionNames, plan.nodes.map((node) => node.name)]) === ${JSON.stringify(shapeOf(plan))}) return plan;
+      throw new Error("These params give another graph than the one that was built. Run weirflow build with them.");
+    },
+  });`;
+
+/** The user's code, weirflow's and all that they import, split so that a function parses only what it uses. */
+export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> {
+  const path = realpathSync(file);
+  const folder = dirname(path);
+  const { outputFiles } = await build({
+    entryPoints: { functions: "generated:functions", pipeline: path },
+    absWorkingDir: folder,
+    outdir: folder,
+    chunkNames: "chunk-[hash]",
+    bundle: true,
+    splitting: true,
+    minify: true,
+    // Steps and errors may be named after functions and classes.
+    keepNames: true,
+    write: false,
+    sourcemap: "external",
+    sourcesContent: false,
+    legalComments: "eof",
+    format: "esm",
+    platform: "node",
+    target: "node20",
+    logLevel: "silent",
+    external: [FRAMEWORK],
+    banner: { js: COMMONJS_NAMES },
+    plugins: [generated(functionsModule(path, plan), folder), lazyPackages],
+  }).catch(explainBuildFailure);
+
+  const framework = join(dirname(createRequire(import.meta.url).resolve(FRAMEWORK)), "../../package.json");
+  const { version } = JSON.parse(readFileSync(framework, "utf8")) as { version: string };
+  const packageJson = { private: true, type: "module", main: "index.js", dependencies: { [FRAMEWORK]: version } };
+  return new Map([
+    ["package.json", `${JSON.stringify(packageJson, null, 2)}\n`],
+    ["index.js", INDEX],
+    ...portableFiles(outputFiles, folder),
+  ]);
+}
+
+function generated(contents: string, resolveDir: string): Plugin {
+  return {
+    name: "generated",
+    setup(bundler) {
+      bundler.onResolve({ filter: /^generated:/ }, () => ({ path: "functions", namespace: "generated" }));
+      bundler.onLoad({ filter: /./, namespace: "generated" }, () => ({ contents, resolveDir }));
+      bundler.onResolve({ filter: /^weirflow$/ }, () => ({ path: distPath("core/index.js") }));
+      bundler.onResolve({ filter: /^weirflow\/testing$/ }, () => ({
+        errors: [{ text: "weirflow/testing cannot be deployed. Import it only from tests." }],
+      }));
+      bundler.onLoad({ filter: /\.node$/ }, () => ({
+        errors: [{ text: "This package holds native code, which cannot be bundled. Use a pure JavaScript one." }],
+      }));
+    },
+  };
+}
+
+/**
+ * esbuild gives a CommonJS package in a chunk of its own nothing but a default export. A chunk that is a thenable
+ * makes `await import()` give the package's whole namespace, as Node would.
+ */
+const lazyPackages: Plugin = {
+  name: "lazy-packages",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^[^./]|\.cjs$/ }, async ({ path, kind, resolveDir }) => {
+      if (kind !== "dynamic-import") return undefined;
+      const found = await bundler.resolve(path, { kind: "import-statement", resolveDir });
+      return found.errors.length > 0 || found.external ? undefined : { path: found.path, namespace: "lazy" };
+    });
+    bundler.onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => ({
+      contents: `import * as all from ${JSON.stringify(path)}; export const then = (give) => give(all);`,
+      resolveDir: dirname(path),
+    }));
+  },
+};
+
+/** Takes out all that depends on where things lie on this machine: chunks' hashes, and the paths in source maps. */
+function portableFiles(outputs: OutputFile[], folder: string): [string, string][] {
+  const texts = new Map(outputs.map(({ path, text }) => [basename(path), text]));
+  const modules = [...texts.keys()].filter((name) => name.endsWith(".js"));
+  // A number as long as the hash leaves the source maps true.
+  const renumber = (text: string): string =>
+    text.replace(/chunk-[A-Z0-9]{8}\.js/g, (name) =>
+      modules.includes(name) ? `chunk-${String(modules.indexOf(name)).padStart(8, "0")}.js` : name,
+    );
+  return modules.flatMap((name): [string, string][] => {
+    const [newName, code] = [renumber(name), renumber(texts.get(name)!)];
+    const map = JSON.parse(texts.get(`${name}.map`)!) as { sources: string[] };
+    const sources = map.sources.map((source) => portablePath(source, folder));
+    // Node parses a module's map as it loads it, and those of Google's clients would slow every cold start.
+    if (sources.every((source) => /^(node_modules|generated)\b/.test(source))) return [[newName, code]];
+    return [
+      [newName, `${code}//# sourceMappingURL=${newName}.map\n`],
+      [`${newName}.map`, JSON.stringify({ ...map, sources })],
+    ];
+  });
+}
+
+function portablePath(source: string, folder: string): string {
+  if (/^(lazy|generated):/.test(source)) return "generated";
+  const path = resolve(folder, decodeURIComponent(source));
+  if (path.startsWith(distPath(""))) return `weirflow/${relative(distPath(""), path).replaceAll(sep, "/")}`;
+  return source.replace(/^.*node_modules\//, "node_modules/");
+}
+
+export function zipBundle(bundle: Bundle): Uint8Array {
+  const entries = [...bundle].map(([name, text]) => [name, Buffer.from(text)] as const);
+  // A zip holds local time, so this is the same in every time zone.
+  return zipSync(Object.fromEntries(entries), { mtime: new Date(2020, 0, 15, 12) });
+}
+
+/** Builds the graph from the bundle alone, in an empty folder, as a function will. */
+export async function checkBundle(bundle: Bundle, manifest: Manifest): Promise<void> {
+  const script = `
+    import("./pipeline.js")
+      .then((module) => module.default.plan(${JSON.stringify(manifest.params)}).signature)
+      .then((signature) => signature === "${manifest.signature}" ? "" : "It builds a different graph each time.", (error) => error.message)
+      .then((problem) => { require("node:fs").writeFileSync("problem.txt", problem); process.exit(); });`;
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "weirflow-")));
+  try {
+    for (const [name, text] of bundle) writeFileSync(join(folder, name), text);
+    await promisify(execFile)(process.execPath, ["--input-type=commonjs", "--eval", script], { cwd: folder });
+    const problem = readFileSync(join(folder, "problem.txt"), "utf8").replaceAll(folder + sep, "");
+    if (!problem) return;
+    throw invalidPipeline(
+      `The pipeline would not start in the cloud: ${problem}\nOnly what it imports is deployed, so import a JSON file rather than reading it, or read it from a bucket.`,
+    );
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,43 @@
+import { Dialect, parse } from "@polyglot-sql/sdk";
+
+export interface TableUse {
+  /** `dataset.table` or `project.dataset.table`. */
+  table: string;
+  isWritten: boolean;
+}
+
+interface Identifier {
+  name: string;
+}
+
+interface TableNode {
+  catalog?: Identifier | null;
+  schema?: Identifier | null;
+  name?: Identifier;
+  alias?: Identifier | null;
+}
+
+/** Below these, a table is only read. */
+const READING = new Set(["select", "using", "from", "from_clause", "joins"]);
+
+/** The tables in datasets that some SQL names, or undefined if it cannot be parsed. */
+export function tablesIn(sql: string): TableUse[] | undefined {
+  // Legacy SQL writes a table as [project:dataset.table].
+  const parsed = parse(sql.replace(/\b(from|join)\s*\[([\w-]+:)?(\w+\.[\w$-]+)\]/gi, "$1 `$2$3`"), Dialect.BigQuery);
+  if (!parsed.success) return undefined;
+  const uses: TableUse[] = [];
+  const localNames = new Set<string | undefined>();
+  const visit = (node: unknown, isWritten: boolean): void => {
+    if (typeof node !== "object" || node === null) return;
+    const { catalog, schema, name, alias } = node as TableNode;
+    if (alias) localNames.add(alias.name);
+    if ("schema" in node && name?.name) {
+      const table = [catalog, schema, name].flatMap((part) => part?.name ?? []).join(".");
+      if (table.includes(".")) uses.push({ table, isWritten });
+    }
+    for (const [key, child] of Object.entries(node)) visit(child, isWritten && !READING.has(key));
+  };
+  visit(parsed.ast, true);
+  // `FROM orders o, o.items` unnests a column.
+  return uses.filter(({ table }) => !localNames.has(table.split(".")[0]));
+}
