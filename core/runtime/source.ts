@@ -4,6 +4,7 @@ import type { SourceNode } from "../plan/graph.ts";
 import type { Lane } from "../plan/plan.ts";
 import type { Write } from "../ports/documents.ts";
 import type { Rejection } from "./bundle/dead-letters.ts";
+import type { Need } from "./needs.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Where some work's rows came from. It travels with them until the first GroupByKey. */
@@ -12,13 +13,15 @@ export interface Origin {
   source: string;
   landedAt: number;
   file?: FileInfo & { checksum?: string };
+  /** Counts how often this generation of the file has been read again on request. */
+  revision?: number;
+  /** Shared by things whose outputs go on in one commit, such as the files of a folder. */
+  batch?: string;
 }
 
 /** One thing for a source to read, such as a file. */
-export interface Seed<Element> {
+export interface Seed<Element> extends Omit<Origin, "source"> {
   element: Element;
-  landedAt: number;
-  file?: Origin["file"];
 }
 
 /** Things to read, and the writes that record them. They commit together. */
@@ -47,6 +50,13 @@ export interface ReadSummary {
   failure?: string;
 }
 
+/** What a source does with an element once its rows have left the pipeline, such as moving a file away. */
+export interface Aftercare<Subject = unknown> {
+  isDue(place: SourcePlace, subject: Subject): Promise<boolean>;
+  /** It may be called more than once. */
+  run(place: SourcePlace, subject: Subject): Promise<void>;
+}
+
 /** Finds elements, and reads each with a splittable DoFn. Nothing from an element goes on until all of it is read. */
 export interface Source<T = unknown, Element = unknown> {
   /** The step's name, unless the user gives one. */
@@ -57,6 +67,11 @@ export interface Source<T = unknown, Element = unknown> {
   readonly fingerprint: string;
   /** How far an unbounded source's watermark trails its event times. */
   readonly watermarkDelayMs?: number;
+  /** What it uses outside the pipeline. A deployment is granted these and no more. */
+  readonly needs?: readonly Need[];
+  readonly aftercare?: Aftercare;
+  /** For an unbounded source that knows its own watermark. */
+  watermark?(place: SourcePlace): Promise<number>;
   /** One page of what there is to read now. A `cursor` in the answer asks for another call with it. */
   enumerate(place: SourcePlace, cursor: string | undefined): Promise<Admission<Element> & { cursor?: string }>;
   readonly reader: SplittableDoFn<Element, T, unknown, unknown, SourceProcess>;

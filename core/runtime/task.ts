@@ -2,7 +2,8 @@ import type { Context } from "../model/context.ts";
 import type { Block } from "./protocol/blocks.ts";
 import { type Addressed, newTask, type Sender } from "./protocol/delivery.ts";
 import type { Runtime } from "./runtime.ts";
-import type { Seed } from "./source.ts";
+import { AFTERCARE, type NewWork } from "./protocol/work.ts";
+import type { Seed, SourcePlace } from "./source.ts";
 import { encodeValue } from "../base/codec.ts";
 import { NO_FIRING } from "../model/context.ts";
 import { GLOBAL_WINDOW } from "../model/windows.ts";
@@ -30,18 +31,29 @@ export interface ReadTask {
 export type Task =
   | { type: "enumerate"; cursor?: string }
   | ReadTask
-  /** Passes on a family's outputs, once every member has committed. */
-  | { type: "gather"; element: string }
+  /** Passes on the outputs of an element's splits, or with no element those of a batch, once all have committed. */
+  | { type: "gather"; element?: string }
+  | { type: "aftercare"; subject: unknown }
   /** Elements that were stored by a reshuffle. The first `skip` are done. */
   | { type: "elements"; block: Block; skip?: number };
 
-/** A task to read each seed. */
+/** A task to read each seed, and one to gather each batch. */
 export function seedTasks(runtime: Runtime, sender: Sender, laneKey: string, seeds: Seed<unknown>[]): Addressed {
-  const create = seeds.map(({ element: value, landedAt, file }) => {
-    const timestamp = file?.updated ?? landedAt;
+  const reads = seeds.map(({ element: value, ...origin }, index) => {
+    const timestamp = origin.file?.updated ?? origin.landedAt;
     const element: StoredElement = { value, timestamp, window: GLOBAL_WINDOW, pane: NO_FIRING, line: 0 };
     const task: Task = { type: "read", element: encodeValue(element) };
-    return newTask(runtime, { ...sender, origin: { source: laneKey, landedAt, file } }, laneKey, task);
+    const name = origin.batch && `${origin.batch}.${String(index).padStart(5, "0")}`;
+    return newTask(runtime, { ...sender, origin: { source: laneKey, ...origin } }, laneKey, task, name);
   });
-  return { create, wake: create.map((task) => task.id) };
+  const gatherers = [...new Set(seeds.flatMap(({ batch }) => batch ?? []))].map((batch) =>
+    newTask(runtime, { ...sender, origin: undefined }, laneKey, { type: "gather" } satisfies Task, batch),
+  );
+  return { create: [...reads, ...gatherers], wake: reads.map((task) => task.id) };
+}
+
+/** It is tried whenever a sink has taken a step, and by the tick. */
+export function aftercareTask({ runtime, scope, lane }: SourcePlace, subject: unknown): NewWork {
+  const task = newTask(runtime, { scope, hold: undefined }, lane.key, { type: "aftercare", subject } satisfies Task);
+  return { ...task, fields: { ...task.fields, dueAt: runtime.clock.now(), names: [AFTERCARE] } };
 }

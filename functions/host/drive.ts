@@ -1,16 +1,19 @@
 import { WeirflowError } from "../../core/base/errors.ts";
 import { END_OF_TIME, SECOND_MS } from "../../core/base/time.ts";
 import { LIVE } from "../../core/plan/plan.ts";
+import { isHeld } from "../../core/runtime/progress/held.ts";
+import { readMode } from "../../core/runtime/progress/mode.ts";
 import { catchUp, startRun } from "../../core/runtime/progress/runs.ts";
 import { unleased } from "../../core/runtime/protocol/attempt.ts";
-import { wake } from "../../core/runtime/protocol/delivery.ts";
+import { wake, wakeIdOf } from "../../core/runtime/protocol/delivery.ts";
 import { stagingPrefixes, sweepStaging } from "../../core/runtime/protocol/garbage.ts";
+import { listParked } from "../../core/runtime/protocol/parked.ts";
 import { tryCommit } from "../../core/runtime/protocol/records.ts";
 import { isOpen, readRun } from "../../core/runtime/protocol/run-records.ts";
 import { type Counts, readTallies, sumCounts } from "../../core/runtime/protocol/tallies.ts";
-import { PARKED, parseWork, setWork, type Work } from "../../core/runtime/protocol/work.ts";
+import { dueWork, setWork, type Work } from "../../core/runtime/protocol/work.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
-import { advanceAll, isHeld, wakeIdOf } from "../tick/index.ts";
+import { advanceAll } from "../tick/index.ts";
 
 /** The functions of one pipeline, run by this process alone. */
 export interface Host {
@@ -32,10 +35,8 @@ export interface RunResult {
 const LIVE_HORIZON_MS = 30 * SECOND_MS;
 const LIST_LIMIT = 1_000_000;
 
-async function scheduledWork({ documents }: Runtime): Promise<Work[]> {
-  return (await documents.list({ collection: "work", by: "dueAt", atMost: END_OF_TIME, limit: LIST_LIMIT })).map(
-    parseWork,
-  );
+function scheduledWork(runtime: Runtime): Promise<Work[]> {
+  return dueWork(runtime, END_OF_TIME, LIST_LIMIT);
 }
 
 /** Picks up what an earlier process left. Its leases are known to be dead, and count against no task. */
@@ -58,6 +59,7 @@ export async function settle(host: Host, horizonMs: number): Promise<void> {
     await host.idle();
     await advanceAll(runtime);
     await host.idle();
+    if (runtime.plan.isLive && (await readMode(runtime)) === "paused") return;
     const dueAt = (await scheduledWork(runtime)).find((work) => !isHeld(runtime, work))?.fields.dueAt;
     const waitMs = dueAt === undefined ? undefined : dueAt - runtime.clock.now();
     if (waitMs === undefined || waitMs > horizonMs) return;
@@ -72,10 +74,9 @@ export async function runToEnd(host: Host, options: { maxBadRows?: number } = {}
   for (const prefix of stagingPrefixes(runtime)) {
     for (let after = await sweepStaging(runtime, prefix); after;) after = await sweepStaging(runtime, prefix, after);
   }
-  const parked = await runtime.documents.list({ collection: "work", by: "names", anyOf: [PARKED], limit: LIST_LIMIT });
   return {
     ...outcome,
-    parked: parked.map(parseWork),
+    parked: await listParked(runtime),
     held: (await scheduledWork(runtime)).filter((work) => isHeld(runtime, work)),
   };
 }
@@ -96,6 +97,8 @@ async function runBounded(host: Host, options: { maxBadRows?: number }): Promise
 async function runLive(host: Host): Promise<Pick<RunResult, "counts" | "error">> {
   const { runtime } = host;
   const { documents, plan } = runtime;
+  if ((await readMode(runtime)) === "paused")
+    throw new WeirflowError("failed", "The pipeline is paused. `weirflow resume` lets it go on.");
   const before = await readTallies(documents, LIVE);
   const hasLookups = plan.nodes.some((node) => node.role === "view" && node.traits.bounded);
   await catchUp(runtime);

@@ -1,8 +1,10 @@
 import { END_OF_TIME } from "../../core/base/time.ts";
 import type { ReshuffleNode, SourceNode } from "../../core/plan/graph.ts";
 import type { Lane } from "../../core/plan/plan.ts";
+import { unless } from "../../core/ports/service-error.ts";
 import { SIDES_READY } from "../../core/runtime/bundle/side-inputs.ts";
 import { advanceFrom, mayStart } from "../../core/runtime/progress/advance.ts";
+import { modeIn, SHELVED } from "../../core/runtime/progress/mode.ts";
 import { clockActor } from "../../core/runtime/progress/source-clock.ts";
 import { Watermarks } from "../../core/runtime/progress/watermarks.ts";
 import { type Actor, runActor } from "../../core/runtime/protocol/actor.ts";
@@ -10,10 +12,11 @@ import { Attempt, isUnavailable, unleased } from "../../core/runtime/protocol/at
 import { tryCommit } from "../../core/runtime/protocol/records.ts";
 import { addressOf, getWork, loadWork, setWork, type Work } from "../../core/runtime/protocol/work.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
+import type { SourcePlace } from "../../core/runtime/source.ts";
 import type { Task } from "../../core/runtime/task.ts";
 import { groupActor } from "./group-actor.ts";
 import { processElements, resumeRestriction } from "./reshuffle-tasks.ts";
-import { enumerate, gather, openMembers, readElement } from "./source-tasks.ts";
+import { enumerate, gather, giveAftercare, openMembers, readElement } from "./source-tasks.ts";
 
 /** A stage function: does the task, or steps the actor, that a message names. */
 export async function handleStage(runtime: Runtime, id: string): Promise<void> {
@@ -32,11 +35,18 @@ async function runTask(runtime: Runtime, lane: Lane, id: string): Promise<boolea
   // A message that names no open task does nothing, which is what makes duplicates harmless.
   const work = await getWork(runtime, id);
   if (!work || isUnavailable(work, runtime.clock.now())) return false;
-  const { type } = (await loadWork<Task>(runtime, work)).data;
+  // Its data is gone only if the task has just been done.
+  const stored = (await unless("not-found", loadWork<Task>(runtime, work)))?.data;
+  if (!stored) return false;
+  const { type } = stored;
+  const place = { runtime, scope: addressOf(id).scope, lane: lane as Lane<SourceNode> };
   if (type === "gather" && (await isStillGathering(runtime, work))) return false;
+  if (type === "aftercare" && (await place.lane.node.source.aftercare?.isDue(place, stored.subject)) === false)
+    return false;
+  if (await mustWaitForResume(place, work, stored)) return false;
 
-  const readsSides = lane.views.length > 0 && type !== "enumerate" && type !== "gather";
-  const sidesWatermark = readsSides ? await new Watermarks(runtime, addressOf(id).scope).sides(lane) : END_OF_TIME;
+  const readsSides = lane.views.length > 0 && type !== "enumerate" && type !== "gather" && type !== "aftercare";
+  const sidesWatermark = readsSides ? await new Watermarks(runtime, place.scope).sides(lane) : END_OF_TIME;
   const wakeAt = work.fields.wakeAt ?? SIDES_READY;
   if (sidesWatermark < wakeAt) {
     if (work.fields.dueAt === undefined) return false;
@@ -47,8 +57,10 @@ async function runTask(runtime: Runtime, lane: Lane, id: string): Promise<boolea
   }
 
   await Attempt.run<Task>(runtime, { ...work, fields: { ...work.fields, wakeAt: undefined } }, (attempt, task) => {
-    const sourceLane = lane as Lane<SourceNode>;
+    const sourceLane = place.lane;
     switch (task.type) {
+      case "aftercare":
+        return giveAftercare(attempt, place, task.subject);
       case "enumerate":
         return enumerate(attempt, sourceLane, task.cursor);
       case "gather":
@@ -64,10 +76,24 @@ async function runTask(runtime: Runtime, lane: Lane, id: string): Promise<boolea
   return true;
 }
 
+/** A drain shelves what landed after it began. The tick takes that up again once the pipeline is resumed. */
+async function mustWaitForResume({ runtime, scope, lane }: SourcePlace, work: Work, task: Task): Promise<boolean> {
+  const { mode, since } = await modeIn(runtime, scope);
+  if (mode !== "draining") return mode === "paused";
+  const isUnread = lane.node.role === "source" && task.type === "read" && task.family === undefined;
+  if (!isUnread || work.envelope.origin!.landedAt < since) return false;
+  const { fields, envelope } = unleased(work);
+  const names = [...new Set([...(fields.names ?? []), SHELVED])];
+  await tryCommit(runtime.documents, [setWork({ ...work, envelope, fields: { ...fields, dueAt: undefined, names } })]);
+  return true;
+}
+
 /** A family with a parked member waits for a replay, and meanwhile lets the watermark go on without it. */
 async function isStillGathering(runtime: Runtime, gatherer: Work): Promise<boolean> {
   const [member] = await openMembers(runtime, gatherer, 1);
-  if (member?.envelope.parked && gatherer.fields.hold !== undefined) {
+  // In a batch, a member may itself be a gatherer that has let go of its hold.
+  const isStuck = member !== undefined && (member.envelope.parked === true || member.fields.hold === undefined);
+  if (isStuck && gatherer.fields.hold !== undefined) {
     await tryCommit(runtime.documents, [setWork({ ...gatherer, fields: { ...gatherer.fields, hold: undefined } })]);
   }
   return member !== undefined;

@@ -5,7 +5,7 @@ import { deadLetterWork } from "../../core/runtime/bundle/dead-letters.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import { address, type Addressed, newTask, type Sender } from "../../core/runtime/protocol/delivery.ts";
 import type { Counts } from "../../core/runtime/protocol/tallies.ts";
-import { type NewWork, uniqueName } from "../../core/runtime/protocol/work.ts";
+import { lettersName, type NewWork, uniqueName } from "../../core/runtime/protocol/work.ts";
 import type { ReadTask } from "../../core/runtime/task.ts";
 import type { Residual } from "./restrictions.ts";
 
@@ -18,9 +18,13 @@ export function together(...all: Addressed[]): Addressed {
 }
 
 /** The work that hands a bundle's result downstream. */
-export function passOn(attempt: Attempt, lane: Lane, result: BundleResult): Addressed & { counts: Counts } {
+export function passOn(
+  attempt: Attempt,
+  lane: Lane,
+  result: BundleResult & { failure?: string },
+  sender = senderOf(attempt),
+): Addressed & { counts: Counts } {
   const { runtime, scope } = attempt;
-  const sender = senderOf(attempt);
   const count = result.counts.deadLetters ?? 0;
   const letters = deadLetterWork(
     runtime,
@@ -28,6 +32,9 @@ export function passOn(attempt: Attempt, lane: Lane, result: BundleResult): Addr
     { laneKey: lane.key, count, blocks: result.deadLetters },
     sender.origin,
   );
+  const { source, file } = sender.origin ?? {};
+  const names = file ? [lettersName(source!, file.uri, result.failure === undefined ? "rows" : "file")] : [];
+  for (const { fields } of letters) fields.names = [...(fields.names ?? []), ...names];
   const delivered = address(runtime, sender, result.deliveries);
   return { ...together(delivered, { create: letters, wake: [] }), counts: result.counts };
 }

@@ -2,11 +2,11 @@ import { decodeValue } from "../../core/base/codec.ts";
 import { WeirflowError } from "../../core/base/errors.ts";
 import type { SourceNode } from "../../core/plan/graph.ts";
 import { type Lane, LIVE } from "../../core/plan/plan.ts";
-import { documentPages } from "../../core/ports/documents.ts";
+import { documentPages, type Write } from "../../core/ports/documents.ts";
 import { Bundle, type BundleResult } from "../../core/runtime/bundle/bundle.ts";
 import { DeadLetterWriter, letterFor } from "../../core/runtime/bundle/dead-letters.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
-import { newTask } from "../../core/runtime/protocol/delivery.ts";
+import { type Addressed, newTask } from "../../core/runtime/protocol/delivery.ts";
 import { sumCounts } from "../../core/runtime/protocol/tallies.ts";
 import {
   addressOf,
@@ -18,6 +18,7 @@ import {
   workId,
 } from "../../core/runtime/protocol/work.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
+import type { Origin, SourcePlace } from "../../core/runtime/source.ts";
 import { type ReadTask, seedTasks, type StoredElement, type Task } from "../../core/runtime/task.ts";
 import { passOn, residualTasks, senderOf, together } from "./outputs.ts";
 import { processRestriction, type Residual } from "./restrictions.ts";
@@ -27,6 +28,12 @@ type SourceLane = Lane<SourceNode>;
 /** What reading some of an element came to. With a `failure`, none of the element's rows go on. */
 interface Part extends BundleResult {
   failure?: string;
+}
+
+interface WholeElement {
+  element: string;
+  origin: Origin | undefined;
+  result: Part;
 }
 
 /** Starts a task for each thing in one page of the source, and goes on to the next page. */
@@ -51,7 +58,7 @@ export async function readElement(attempt: Attempt, lane: SourceLane, task: Read
 
   const address = addressOf(attempt.work.id);
   const family = task.family ?? address.name;
-  const [, split, sequence] = task.family === undefined ? [family, "0000", "0"] : address.name.split(".");
+  const [split, sequence] = task.family === undefined ? ["0000", "0"] : address.name.split(".").slice(-2);
   const memberName = (index: number): string =>
     `${family}.${task.family === undefined ? String(index).padStart(4, "0") : split}.${String(Number(sequence) + 1).padStart(6, "0")}`;
   const members = residualTasks(attempt, lane, { element: task.element, family }, residuals, memberName);
@@ -74,25 +81,27 @@ export async function readElement(attempt: Attempt, lane: SourceLane, task: Read
   });
 }
 
+export async function giveAftercare(attempt: Attempt, place: SourcePlace, subject: unknown): Promise<void> {
+  await place.lane.node.source.aftercare?.run(place, subject);
+  await attempt.commit({ self: undefined });
+}
+
 /** The members of a gatherer's family that have not committed. */
 export function openMembers(runtime: Runtime, gatherer: Work, limit: number): Promise<Work[]> {
   return listWork(runtime, `${gatherer.id}.`, limit);
 }
 
-export async function gather(attempt: Attempt, lane: SourceLane, element: string): Promise<void> {
+/** Finishes an element that was read in splits or, given no element, a batch. */
+export async function gather(attempt: Attempt, lane: SourceLane, element: string | undefined): Promise<void> {
   const { runtime } = attempt;
-  const parts: LoadedWork<Part>[] = [];
+  const parts: LoadedWork<unknown>[] = [];
   const prefix = workId({ ...addressOf(attempt.work.id), kind: "part" }, "");
   for await (const page of documentPages(runtime.documents, "work", prefix)) {
-    for (const document of page) parts.push(await loadWork<Part>(runtime, parseWork(document)));
+    for (const document of page) parts.push(await loadWork(runtime, parseWork(document)));
   }
-  await finishElement(
-    attempt,
-    lane,
-    element,
-    parts.map((part) => part.data),
-    parts,
-  );
+  const contents = parts.map((part) => part.data);
+  if (element === undefined) await passOnElements(attempt, lane, contents as WholeElement[], parts);
+  else await finishElement(attempt, lane, element, contents as Part[], parts);
 }
 
 async function readPart(
@@ -116,32 +125,61 @@ async function readPart(
   }
 }
 
-/** Passes on all of an element's outputs in one commit, or none of them. */
+/** Puts an element's parts together: all of their outputs, or none. One of a batch then waits for the others. */
 async function finishElement(
   attempt: Attempt,
   lane: SourceLane,
   element: string,
   parts: Part[],
-  remove: LoadedWork<Part>[],
+  remove: LoadedWork<unknown>[],
 ): Promise<void> {
-  const { runtime, scope } = attempt;
   const failure = parts.find((part) => part.failure !== undefined)?.failure;
-  const result: BundleResult =
+  const result: Part =
     failure === undefined
       ? {
           deliveries: parts.flatMap((part) => part.deliveries),
           deadLetters: parts.flatMap((part) => part.deadLetters),
           counts: sumCounts(parts.map((part) => part.counts)),
         }
-      : await wholeFileSetAside(attempt, lane, failure);
-  const { rowsRead = 0, deadLetters = 0 } = result.counts;
-  const { value } = decodeValue<StoredElement>(element);
-  const followUp = await lane.node.source.finish?.({ runtime, scope, lane }, value, { rowsRead, deadLetters, failure });
-  const seeded = seedTasks(runtime, senderOf(attempt), lane.key, followUp?.seeds ?? []);
-  const outputs = together(passOn(attempt, lane, result), seeded);
-  await attempt.commit({ self: undefined, remove, writes: followUp?.writes, counts: result.counts, ...outputs });
-  if (deadLetters > 0)
-    attempt.log("WARNING", "dead-letters", `${failure ? "The file was" : `${deadLetters} rows were`} set aside.`);
+      : { ...(await wholeFileSetAside(attempt, lane, failure)), failure };
+  const { origin } = attempt.work.envelope;
+  const whole: WholeElement = { element, origin, result };
+  if (origin?.batch === undefined) return passOnElements(attempt, lane, [whole], remove);
+
+  const member = addressOf(attempt.work.id);
+  const batch = { ...member, name: origin.batch };
+  const create = [{ id: workId({ ...batch, kind: "part" }, member.name), fields: {}, data: whole, origin }];
+  await attempt.commit({ self: undefined, remove, create, wake: [workId(batch)] });
+}
+
+/** One commit hands on the outputs of these elements, and records that they were read. */
+async function passOnElements(
+  attempt: Attempt,
+  lane: SourceLane,
+  elements: WholeElement[],
+  remove: LoadedWork<unknown>[],
+): Promise<void> {
+  const { runtime, scope } = attempt;
+  const outputs: Addressed[] = [];
+  const writes: Write[] = [];
+  for (const { element, origin, result } of elements) {
+    const sender = { ...senderOf(attempt), origin };
+    const { rowsRead = 0, deadLetters = 0 } = result.counts;
+    const summary = { rowsRead, deadLetters, failure: result.failure };
+    const { value } = decodeValue<StoredElement>(element);
+    const followUp = await lane.node.source.finish?.({ runtime, scope, lane }, value, summary);
+    outputs.push(passOn(attempt, lane, result, sender), seedTasks(runtime, sender, lane.key, followUp?.seeds ?? []));
+    writes.push(...(followUp?.writes ?? []));
+  }
+  const counts = sumCounts(elements.map(({ result }) => result.counts));
+  await attempt.commit({ self: undefined, remove, writes, counts, ...together(...outputs) });
+  if (!counts.deadLetters) return;
+  const isWholeFile = elements.length === 1 && elements[0].result.failure !== undefined;
+  attempt.log(
+    "WARNING",
+    "dead-letters",
+    `${isWholeFile ? "The file was" : `${counts.deadLetters} rows were`} set aside.`,
+  );
 }
 
 async function wholeFileSetAside(attempt: Attempt, lane: SourceLane, failure: string): Promise<BundleResult> {

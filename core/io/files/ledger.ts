@@ -1,5 +1,5 @@
 import { digest } from "../../base/hash.ts";
-import { LIVE } from "../../plan/plan.ts";
+import { type Lane, LIVE } from "../../plan/plan.ts";
 import type { Write } from "../../ports/documents.ts";
 import type { StoredObject } from "../../ports/objects.ts";
 import { unless } from "../../ports/service-error.ts";
@@ -7,10 +7,14 @@ import { type DeadLetters, deadLetterPrefix, letterFor } from "../../runtime/bun
 import { inlineBlock } from "../../runtime/protocol/blocks.ts";
 import { readRecord, readRecords, type Versioned } from "../../runtime/protocol/records.ts";
 import { tallyWrites } from "../../runtime/protocol/tallies.ts";
-import { packWork, setWork } from "../../runtime/protocol/work.ts";
+import { lettersName, packWork, setWork } from "../../runtime/protocol/work.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import type { Admission, ReadSummary, SourcePlace } from "../../runtime/source.ts";
+import { archiveWrites } from "./archive.ts";
 import { fileSeed } from "./file-reader.ts";
+import { isFolderComplete } from "./markers.ts";
 import { receiptWrite } from "./receipts.ts";
+import { heardWrites } from "./silence.ts";
 import type { WatchedSource } from "./watch-files.ts";
 
 /** What is known of one file name. It never expires. */
@@ -23,97 +27,166 @@ export interface LedgerRecord {
   admittedAt: number;
   /** The newest generation that has been looked at. */
   seenGeneration: string;
-  /** None of that version's rows went on, so the next version is no change to anything. */
+  /** How often that generation has been read again on request. */
+  revision?: number;
+  /** None of that version's rows went on. */
   isRejected?: boolean;
+  /** Rows of some version before that one went on. */
+  hasEarlierRows?: boolean;
   /** The newest generation differs from that version, and has been set aside. */
   isHeld?: boolean;
 }
 
+export interface WatchedFile extends StoredObject {
+  /** Which of the file's earlier dead letters this reading makes obsolete. */
+  settles?: "rejection" | "everything";
+}
+
 const HELD_REASON =
   'It has changed since it was loaded, so it is held. Set onChange to "append" to add its rows too, or to "replace" to put them in place of the earlier ones.';
+
+export function watchedSource({ lane }: SourcePlace): WatchedSource {
+  return lane.node.source as WatchedSource;
+}
+
+/** The sources whose glob matches a file. */
+export function watchersOf(runtime: Runtime, uri: string): SourcePlace[] {
+  return runtime.plan.sources
+    .filter(({ node }) => !node.traits.bounded && (node.source as Partial<WatchedSource>).glob?.matches(uri))
+    .map((lane) => ({ runtime, scope: LIVE, lane }));
+}
 
 /**
  * A file has a record for each source that watches it, told apart by their order. So a source can be renamed, and its
  * glob widened, without loading anything again.
  */
 export function ledgerId({ runtime, lane }: SourcePlace, uri: string): string {
-  const watchers = runtime.plan.sources.filter(
-    ({ node }) => !node.traits.bounded && (node.source as Partial<WatchedSource>).glob?.matches(uri),
-  );
-  return `${digest(uri)}~${Math.max(watchers.indexOf(lane), 0)}`;
+  const order = watchersOf(runtime, uri).findIndex((watcher) => watcher.lane === lane);
+  return `${digest(uri)}~${Math.max(order, 0)}`;
 }
 
 export function heldLetterId(id: string): string {
   return `${deadLetterPrefix(LIVE)}held-${id}`;
 }
 
+export function readLedger(place: SourcePlace, uri: string): Promise<Versioned<LedgerRecord>> {
+  return readRecord(place.runtime.documents, "ledger", ledgerId(place, uri));
+}
+
+/** Whether some table downstream is replaced by each file, so that a changed file is simply the next one. */
+export function replacesPerFile({ node, downstream }: Lane): boolean {
+  const replaces = node.role === "sink" && "replacesPerFile" in node.sink && node.sink.replacesPerFile === true;
+  return replaces || downstream.some(replacesPerFile);
+}
+
+export function allAdmissions<Element>(all: Admission<Element>[]): Admission<Element> {
+  return { seeds: all.flatMap((each) => each.seeds), writes: all.flatMap((each) => each.writes ?? []) };
+}
+
 /** Decides which of these objects are new. The writes fail if anything else decides about one of them meanwhile. */
-export async function admitFiles(place: SourcePlace, objects: StoredObject[]): Promise<Admission<StoredObject>> {
+export async function admitFiles(place: SourcePlace, objects: StoredObject[]): Promise<Admission<WatchedFile>> {
   const ids = objects.map(({ uri }) => ledgerId(place, uri));
   const records = await readRecords<LedgerRecord>(place.runtime.documents, "ledger", ids);
-  const admissions: Admission<StoredObject>[] = [];
+  const admissions: Admission<WatchedFile>[] = [];
   for (const [i, object] of objects.entries()) admissions.push(await admit(place, object, records[i]));
   const filesHeld = admissions.filter((each) => "isHeld" in each).length;
-  return {
-    seeds: admissions.flatMap((each) => each.seeds),
-    writes: [...admissions.flatMap((each) => each.writes ?? []), ...tallyWrites(LIVE, ids[0] ?? "", { filesHeld })],
-  };
+  const { seeds, writes = [] } = allAdmissions(admissions);
+  if (writes.length > 0) writes.push(...tallyWrites(LIVE, ids[0], { filesHeld }), ...heardWrites(place, ids[0]));
+  return { seeds, writes };
+}
+
+function takesChanges(place: SourcePlace, known: LedgerRecord): boolean {
+  const changesNothing = known.isRejected === true && !known.hasEarlierRows;
+  return watchedSource(place).onChange !== "hold" || changesNothing || replacesPerFile(place.lane);
 }
 
 async function admit(
   place: SourcePlace,
   object: StoredObject,
   record: Versioned<LedgerRecord>,
-): Promise<Admission<StoredObject> & { isHeld?: true }> {
+): Promise<Admission<WatchedFile> & { isHeld?: true }> {
   const { runtime, lane } = place;
-  const { onChange } = lane.node.source as WatchedSource;
   const { uri, generation, sizeBytes } = object;
   const known = record.value;
-  const takesChanges = onChange !== "hold" || known?.isRejected;
   if (known && BigInt(generation) < BigInt(known.seenGeneration)) return { seeds: [] };
-  if (known?.seenGeneration === generation && !(known.isHeld && takesChanges)) return { seeds: [] };
+  if (known?.seenGeneration === generation && !(known.isHeld && takesChanges(place, known))) return { seeds: [] };
 
   // An object that is gone already has a successor with its own event, or nothing to read.
   const checksum = object.checksum ?? (await unless("not-found", runtime.objects.checksum(uri, generation)));
   if (checksum === undefined) return { seeds: [] };
-  const now = runtime.clock.now();
-  const letterId = heldLetterId(ledgerId(place, uri));
-  const release: Write[] = known?.isHeld ? [{ op: "delete", collection: "work", id: letterId }] : [];
-  const replace = (value: LedgerRecord): Write => record.replace(value, { at: value.admittedAt });
+  const isSame = known?.sizeBytes === sizeBytes && known.checksum === checksum;
+  if (known && isSame && !known.isRejected) {
+    const seen = ledgerWrites(place, record, { ...known, seenGeneration: generation, isHeld: undefined });
+    return { seeds: [], writes: [...seen, ...(await archiveWrites(place, { ...object, checksum }))] };
+  }
+  if (!known || isSame || takesChanges(place, known)) return takeIn(place, { ...object, checksum }, record);
 
-  if (known && !known.isRejected && known.sizeBytes === sizeBytes && known.checksum === checksum) {
-    return { seeds: [], writes: [replace({ ...known, seenGeneration: generation, isHeld: undefined }), ...release] };
-  }
-  if (!known || takesChanges) {
-    const admitted = { uri, generation, sizeBytes, checksum, admittedAt: now, seenGeneration: generation };
-    return { seeds: [fileSeed({ ...object, checksum })], writes: [replace(admitted), ...release] };
-  }
   const letter = { ...letterFor(lane.node.name, HELD_REASON), file: uri };
   const data: DeadLetters = { laneKey: lane.key, count: 1, blocks: [inlineBlock([letter])] };
-  const hold = { ...setWork(await packWork({ id: letterId, fields: { at: now }, data })), if: undefined };
+  const work = await packWork({ id: heldLetterId(ledgerId(place, uri)), fields: { at: runtime.clock.now() }, data });
+  const held = ledgerWrites(place, record, { ...known, seenGeneration: generation, isHeld: true });
   runtime.log({ severity: "WARNING", event: "dead-letters", message: HELD_REASON, stage: lane.node.name, file: uri });
-  return { seeds: [], writes: [replace({ ...known, seenGeneration: generation, isHeld: true }), hold], isHeld: true };
+  return { seeds: [], writes: [...held, { ...setWork(work), if: undefined } as Write], isHeld: true };
 }
 
-/** Records how reading a file went. If none of it went on, a newer version that was held for its sake is taken in. */
+/** Stores a record. A file that is no longer held loses the dead letter that said so. */
+function ledgerWrites(place: SourcePlace, record: Versioned<LedgerRecord>, value: LedgerRecord): Write[] {
+  const writes = [record.replace(value, { at: value.admittedAt })];
+  if (record.value?.isHeld && !value.isHeld)
+    writes.push({ op: "delete", collection: "work", id: heldLetterId(ledgerId(place, value.uri)) });
+  return writes;
+}
+
+/** Makes this version the one that is read, whatever is known of the file. */
+export function takeIn(
+  place: SourcePlace,
+  object: StoredObject & { checksum: string },
+  record: Versioned<LedgerRecord>,
+  isReload = false,
+): Admission<WatchedFile> {
+  const { uri, generation, sizeBytes, checksum } = object;
+  const known = record.value;
+  const revision = known?.generation === generation ? (known.revision ?? 0) + 1 : undefined;
+  const hasEarlierRows = known && (known.hasEarlierRows ?? (known.isRejected ? undefined : true));
+  const admittedAt = place.runtime.clock.now();
+  const admitted = { uri, generation, sizeBytes, checksum, admittedAt, seenGeneration: generation };
+  const replaces = known && (isReload || watchedSource(place).onChange === "replace");
+  const settles = replaces ? "everything" : known?.isRejected ? "rejection" : undefined;
+  return {
+    seeds: [{ ...fileSeed(object), element: { ...object, settles }, revision }],
+    writes: ledgerWrites(place, record, { ...admitted, revision, hasEarlierRows }),
+  };
+}
+
+/** Records how reading a file went. If none of it went on, a newer version that was passed over for it is taken in. */
 export async function recordRead(
   place: SourcePlace,
-  object: StoredObject,
+  { settles, ...object }: WatchedFile,
   summary: ReadSummary,
-): Promise<Admission<StoredObject>> {
-  const { documents, objects, clock } = place.runtime;
+): Promise<Admission<WatchedFile>> {
+  const { objects, clock } = place.runtime;
   const { uri, generation, checksum } = object;
-  const id = ledgerId(place, uri);
-  const receipt = receiptWrite(
-    { type: "read", uri, generation, checksum, at: clock.now(), ...summary },
-    id.split("~")[1],
-  );
-  const record = summary.failure === undefined ? undefined : await readRecord<LedgerRecord>(documents, "ledger", id);
-  if (record?.value?.generation !== generation) return { seeds: [], writes: [receipt] };
+  const isRead = summary.failure === undefined;
+  const order = ledgerId(place, uri).split("~")[1];
+  const writes = [receiptWrite({ type: "read", uri, generation, checksum, at: clock.now(), ...summary }, order)];
+  if (isRead) writes.push(...(await archiveWrites(place, object)));
+  const record = isRead && !settles ? undefined : await readLedger(place, uri);
+  if (record?.value?.generation !== generation) return { seeds: [], writes };
+  if (settles) writes.push(...(await deleteLetters(place, uri, isRead && settles === "everything")));
+  if (isRead) return { seeds: [], writes };
 
   const rejected = { ...record.value, isRejected: true };
   const live = await objects.stat(uri);
-  const next = live && (await admit(place, live, { ...record, value: rejected }));
-  if (next?.seeds.length) return { seeds: next.seeds, writes: [receipt, ...next.writes!] };
-  return { seeds: [], writes: [receipt, record.replace(rejected, { at: rejected.admittedAt })] };
+  const hasSuccessor = live && live.generation !== generation && (await isFolderComplete(place, uri));
+  const unseen = { ...record, value: { ...rejected, seenGeneration: generation } };
+  const next = hasSuccessor ? await admit(place, live, unseen) : undefined;
+  if (next?.seeds.length) return allAdmissions([{ seeds: [], writes }, next]);
+  return { seeds: [], writes: [...writes, ...ledgerWrites(place, record, rejected)] };
+}
+
+/** Replaying them after the file has been read anew would double their rows. The sweep deletes what they staged. */
+async function deleteLetters({ runtime, lane }: SourcePlace, uri: string, ofRowsToo: boolean): Promise<Write[]> {
+  const anyOf = [lettersName(lane.key, uri, "file"), ...(ofRowsToo ? [lettersName(lane.key, uri, "rows")] : [])];
+  const letters = await runtime.documents.list({ collection: "work", by: "names", anyOf, limit: 1000 });
+  return letters.map(({ id }) => ({ op: "delete", collection: "work", id }));
 }

@@ -2,15 +2,28 @@ import { invalidPipeline, preview } from "../../base/errors.ts";
 import { type Duration, toMilliseconds } from "../../base/time.ts";
 import type { Format } from "../../formats/format.ts";
 import type { StoredObject } from "../../ports/objects.ts";
+import type { Need } from "../../runtime/needs.ts";
 import type { Admission, Source, SourcePlace } from "../../runtime/source.ts";
+import { archive } from "./archive.ts";
 import { type FileSource, fileSource, listMatches } from "./from-files.ts";
+import { toUri } from "./glob.ts";
 import { admitFiles, recordRead } from "./ledger.ts";
+import { admitFolders, folderOf } from "./markers.ts";
 
 export interface WatchOptions {
-  /** What to do with a file whose name is known and whose bytes have changed. Default `"hold"`: set it aside. */
-  onChange?: "hold" | "append";
+  /**
+   * What to do with a file whose name is known and whose bytes have changed. `"append"` adds its rows, and `"replace"`
+   * puts them in place of its earlier ones. Default `"hold"`: set it aside.
+   */
+  onChange?: "hold" | "append" | "replace";
   /** Files that landed before this time are left alone. */
   since?: Date | string | number;
+  /** The name of a marker, such as `"_SUCCESS"`. A folder's files wait for it, and then go in as one batch. */
+  waitFor?: string;
+  /** A folder that each file is moved to, once all its rows are in or set aside. By default files stay. */
+  archiveTo?: string;
+  /** Logs the error `feed-silent` when no file has landed for this long. By default never. */
+  silentAfter?: Duration;
   /** How far the watermark trails the event times that have been seen. Default 5 minutes. */
   watermarkDelay?: Duration;
 }
@@ -18,6 +31,14 @@ export interface WatchOptions {
 export interface WatchedSource<T = unknown> extends FileSource<T> {
   readonly onChange: NonNullable<WatchOptions["onChange"]>;
   readonly sinceMs: number | undefined;
+  readonly waitFor: string | undefined;
+  /** Ends in a slash. */
+  readonly archiveTo: string | undefined;
+  readonly silentAfterMs: number | undefined;
+  /** Whether an object is a file to read. */
+  readonly reads: (object: Pick<StoredObject, "uri" | "created">) => boolean;
+  /** Whether it matters that an object has landed: a file to read, or a marker. */
+  readonly watches: (uri: string) => boolean;
   /** Decides which of these objects to read. Any that it does not watch are ignored. */
   admit(place: SourcePlace, objects: StoredObject[]): Promise<Admission<StoredObject>>;
 }
@@ -28,29 +49,50 @@ export function isWatched(source: Source): source is WatchedSource {
 
 /** Every file that matches `glob`, once, as it lands. */
 export function watchFiles<T>(glob: string, format: Format<T>, options: WatchOptions = {}): WatchedSource<T> {
-  const { onChange = "hold", since, watermarkDelay = "5m" } = options;
-  if (!["hold", "append"].includes(onChange))
-    throw invalidPipeline(`onChange: ${preview(onChange)} is not "hold" or "append".`);
+  const { onChange = "hold", since, waitFor, silentAfter, watermarkDelay = "5m" } = options;
+  if (!["hold", "append", "replace"].includes(onChange))
+    throw invalidPipeline(`onChange: ${preview(onChange)} is not "hold", "append" or "replace".`);
   const sinceMs = since === undefined ? undefined : new Date(since).getTime();
   if (Number.isNaN(sinceMs))
     throw invalidPipeline(`since: ${preview(since)} is not a time. Write it like "2026-01-02T03:04:05Z".`);
+  if (waitFor !== undefined && (typeof waitFor !== "string" || !/^[^/*]+$/.test(waitFor)))
+    throw invalidPipeline(`waitFor: ${preview(waitFor)} is not the name of a file. Write it like "_SUCCESS".`);
 
+  const files = fileSource("watchFiles", glob, format);
+  const folder = folderOf(files.glob.prefix);
+  const needs: Need[] = [{ to: "watch-files", at: glob }];
+  let archiveTo: string | undefined;
+  if (options.archiveTo !== undefined) {
+    archiveTo = toUri(options.archiveTo, "archiveTo").replace(/\/*$/, "/");
+    if (folder.startsWith(archiveTo))
+      throw invalidPipeline(`archiveTo: ${archiveTo} holds the files that are watched. Give it a folder of its own.`);
+    needs.push({ to: "move-files", at: glob }, { to: "move-files", at: options.archiveTo });
+  }
+
+  const isArchived = (uri: string): boolean => archiveTo !== undefined && uri.startsWith(archiveTo);
+  const isMarker = (uri: string): boolean => uri.startsWith(folder) && uri.slice(folderOf(uri).length) === waitFor;
   const source: WatchedSource<T> = {
-    ...fileSource("watchFiles", glob, format),
+    ...files,
     bounded: false,
     watermarkDelayMs: toMilliseconds(watermarkDelay, "watermarkDelay"),
+    needs,
     onChange,
     sinceMs,
-    admit: (place, objects) =>
-      admitFiles(
-        place,
-        objects.filter(({ uri, created }) => source.glob.matches(uri) && created >= (sinceMs ?? -Infinity)),
-      ),
+    waitFor,
+    archiveTo,
+    silentAfterMs: silentAfter === undefined ? undefined : toMilliseconds(silentAfter, "silentAfter"),
+    watches: (uri) => !isArchived(uri) && (files.glob.matches(uri) || isMarker(uri)),
+    reads: ({ uri, created }) => source.watches(uri) && !isMarker(uri) && created >= (sinceMs ?? -Infinity),
+    admit(place, objects) {
+      const watched = objects.filter(({ uri }) => source.watches(uri));
+      return waitFor === undefined ? admitFiles(place, watched.filter(source.reads)) : admitFolders(place, watched);
+    },
     async enumerate(place, after) {
       const { matches, cursor } = await listMatches(place.runtime.objects, source.glob, after);
       return { ...(await source.admit(place, matches)), cursor };
     },
     finish: recordRead,
+    aftercare: archiveTo === undefined ? undefined : archive,
   };
   return source;
 }

@@ -2,9 +2,10 @@ import { END_OF_TIME } from "../../base/time.ts";
 import { type Lane, LIVE } from "../../plan/plan.ts";
 import { AFTER_ALL_IDS } from "../../ports/documents.ts";
 import { wake } from "../protocol/delivery.ts";
-import { isOpen, readRun } from "../protocol/run-records.ts";
-import { addressOf, laneField, listWork, workId } from "../protocol/work.ts";
+import { isOpen, readRun, type RunRecord } from "../protocol/run-records.ts";
+import { addressOf, AFTERCARE, findWork, laneField, listWork, workId } from "../protocol/work.ts";
 import type { Runtime } from "../runtime.ts";
+import { hasHold, reportHeld } from "./held.ts";
 import { closeRun, isBehindSink, passBarrier } from "./runs.ts";
 import { holdOf, isAwaited, Watermarks } from "./watermarks.ts";
 
@@ -12,6 +13,12 @@ const WAKE_LIMIT = 500;
 
 /** Called when work in `lane` has ended, in case it was the last thing that something waited for. */
 export async function advanceFrom(runtime: Runtime, scope: string, lane: Lane): Promise<void> {
+  if (lane.node.role === "sink" && runtime.plan.sources.some(({ node }) => node.source.aftercare)) {
+    await wake(
+      runtime,
+      (await findWork(runtime, [AFTERCARE], WAKE_LIMIT)).map(({ id }) => id),
+    );
+  }
   const mayMatter = lane.node.traits.bounded
     ? lane.views.length > 0 || (await holdOf(runtime, scope, lane)) === END_OF_TIME
     : lane.node.role === "group" || lane.views.length > 0 || isAwaited(lane);
@@ -26,9 +33,17 @@ export async function advanceLive(runtime: Runtime): Promise<void> {
 /** Moves the current bounded run on as far as it can go now. Any number of callers may do so at once. */
 export async function advanceRun(runtime: Runtime): Promise<void> {
   let run = await readRun(runtime.documents);
-  // Another graph cannot tell when a run has read everything, but it can see the writing through.
-  if (isOpen(run.value) && (run.value.signature === runtime.plan.signature || run.value.state === "committing")) {
-    const scope = run.value.id;
+  if (isOpen(run.value)) {
+    const { id: scope, laneKeys = [] } = run.value;
+    if (run.value.state === "running" && isForeign(runtime, run.value)) {
+      const message =
+        "The run is held: the pipeline's stages have changed. Roll back to resume it, or start a new run.";
+      return runtime.log({ severity: "ERROR", event: "held", message });
+    }
+    // Work in a lane that a redeploy has removed is held, and so is all that waits for it.
+    for (const key of laneKeys) {
+      if (!runtime.plan.laneByKey(key) && (await hasHold(runtime, scope, key))) return reportHeld(runtime, key);
+    }
     const watermarks = new Watermarks(runtime, scope);
     const areDone = async (lanes: Lane[]): Promise<boolean> =>
       (await Promise.all(lanes.map((lane) => watermarks.output(lane)))).every((time) => time === END_OF_TIME);
@@ -47,6 +62,18 @@ export async function advanceRun(runtime: Runtime): Promise<void> {
   if (run.value && !isOpen(run.value) && run.value.discard) await closeRun(runtime, run.value.id);
 }
 
+/** Whether a run was started by a graph with other stages, so that this one cannot tell what it has read. */
+function isForeign({ plan }: Runtime, { id, laneKeys }: RunRecord): boolean {
+  return (
+    laneKeys !== undefined &&
+    laneKeys.join() !==
+      plan
+        .lanesIn(id)
+        .map(({ key }) => key)
+        .join()
+  );
+}
+
 /** Whether an actor may take its first entry. A bounded one sees all of its input at once. */
 export async function mayStart(runtime: Runtime, scope: string, lane: Lane): Promise<boolean> {
   if (!lane.node.traits.bounded) return true;
@@ -54,7 +81,8 @@ export async function mayStart(runtime: Runtime, scope: string, lane: Lane): Pro
   if (scope === LIVE) return true;
   // Read last: a failed run's work is deleted, which would look like its input being complete.
   const { value: run } = await readRun(runtime.documents);
-  return run?.id === scope && (lane.node.role === "sink" ? run.state === "committing" : isOpen(run));
+  if (run?.id !== scope || (run.state === "running" && isForeign(runtime, run))) return false;
+  return lane.node.role === "sink" ? run.state === "committing" : isOpen(run);
 }
 
 async function wakeReadyWork(

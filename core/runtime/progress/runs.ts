@@ -4,13 +4,13 @@ import { type Lane, LIVE } from "../../plan/plan.ts";
 import { documentPages, type Write } from "../../ports/documents.ts";
 import { unless } from "../../ports/service-error.ts";
 import { deadLetterPrefix, describeDeadLetter, firstDeadLetter } from "../bundle/dead-letters.ts";
-import { address, type Addressed, newTask, wake } from "../protocol/delivery.ts";
+import { address, type Addressed, commitWork, newTask } from "../protocol/delivery.ts";
 import { deleteReleased } from "../protocol/garbage.ts";
 import { tryCommit, type Versioned } from "../protocol/records.ts";
 import { failRun, isOpen, type LiveRecord, readLive, readRun, type RunRecord } from "../protocol/run-records.ts";
 import { stagedIn } from "../protocol/staging.ts";
 import { readTallies, tallyPrefix } from "../protocol/tallies.ts";
-import { listWork, loadWork, packWork, setWork } from "../protocol/work.ts";
+import { listWork, loadWork } from "../protocol/work.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Task } from "../task.ts";
 
@@ -32,31 +32,40 @@ function firstWork(runtime: Runtime, scope: string, lanes: Lane[]): Addressed {
   return { create: [...tasks, ...address(runtime, sender, deliveries).create], wake: tasks.map((task) => task.id) };
 }
 
-async function commitFirstWork(runtime: Runtime, work: Addressed, writes: Write[]): Promise<boolean> {
-  const created = await Promise.all(work.create.map((each) => packWork(each)));
-  if (!(await tryCommit(runtime.documents, [...writes, ...created.map(setWork)]))) return false;
-  await wake(runtime, work.wake);
-  return true;
+export interface RunOptions {
+  maxBadRows?: number;
+  /** A run that started at or after this time will do, even if it is over. */
+  dueAt?: number;
 }
 
 /** Starts a bounded run, unless one that must be finished is still going. Either way it gives the run that there now is. */
-export async function startRun(runtime: Runtime, options: { maxBadRows?: number } = {}): Promise<RunRecord> {
+export async function startRun(runtime: Runtime, options: RunOptions = {}): Promise<RunRecord> {
   const { documents, clock, plan } = runtime;
+  const id = `run-${clock.nonce()}`;
+  const lanes = plan.lanesIn(id);
   for (;;) {
     const last = await readRun(documents);
+    // A conflict may have been the echo of this very commit, and the run may be over by now.
+    if (last.value?.id === id) return last.value;
     if (last.value?.state === "running" && last.value.signature !== plan.signature) {
       await failRun(documents, last.value.id, "The pipeline changed before this run had written anything.");
       continue;
     }
-    if (isOpen(last.value)) return last.value;
+    if (last.value && (isOpen(last.value) || last.value.startedAt >= (options.dueAt ?? Infinity))) return last.value;
     if (last.value?.discard) {
       await closeRun(runtime, last.value.id);
       continue;
     }
-    const id = `run-${clock.nonce()}`;
     const { maxBadRows = 0 } = options;
-    const run: RunRecord = { id, state: "running", signature: plan.signature, startedAt: clock.now(), maxBadRows };
-    if (await commitFirstWork(runtime, firstWork(runtime, id, plan.lanesIn(id)), [last.replace(run)])) return run;
+    const run: RunRecord = {
+      id,
+      state: "running",
+      signature: plan.signature,
+      laneKeys: lanes.map(({ key }) => key),
+      startedAt: clock.now(),
+      maxBadRows,
+    };
+    if (await commitWork(runtime, firstWork(runtime, id, lanes), [last.replace(run)])) return run;
   }
 }
 
@@ -70,14 +79,14 @@ export async function startLive(runtime: Runtime): Promise<LiveRecord> {
       .filter(({ key, node }) => node.traits.bounded && !live.seeded.includes(key));
     if (stored.value && fresh.length === 0) return live;
     const started = { ...live, seeded: [...live.seeded, ...fresh.map((lane) => lane.key)] };
-    if (await commitFirstWork(runtime, firstWork(runtime, LIVE, fresh), [stored.replace(started)])) return started;
+    if (await commitWork(runtime, firstWork(runtime, LIVE, fresh), [stored.replace(started)])) return started;
   }
 }
 
 /** Takes in what has landed for the event-driven sources and is not in yet. No window closes meanwhile. */
 export async function catchUp(runtime: Runtime): Promise<void> {
   const sources = runtime.plan.sources.filter((lane) => !lane.node.traits.bounded);
-  await commitFirstWork(runtime, firstWork(runtime, LIVE, sources), []);
+  await commitWork(runtime, firstWork(runtime, LIVE, sources));
 }
 
 /** With every row read and checked, decides whether the run may touch its destinations. */

@@ -2,6 +2,7 @@ import pMap from "p-map";
 import { START_OF_TIME } from "../../base/time.ts";
 import type { Lane } from "../../plan/plan.ts";
 import type { Write } from "../../ports/documents.ts";
+import { modeIn } from "../progress/mode.ts";
 import type { Runtime } from "../runtime.ts";
 import { Attempt, isUnavailable } from "./attempt.ts";
 import { address, type Delivery, wake } from "./delivery.ts";
@@ -83,6 +84,7 @@ export async function runActor<State, Item>(
   if (stored && isUnavailable(stored, runtime.clock.now())) return false;
   const isWaiting = stored?.fields.dueAt !== undefined || stored?.fields.wakeAt !== undefined;
   if (!isWaiting && !((await hasEntries()) && (await mayStart()))) return false;
+  if ((await modeIn(runtime, scope)).mode === "paused") return false;
   const fresh = {
     id,
     version: "",

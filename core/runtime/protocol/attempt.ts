@@ -13,6 +13,7 @@ import {
   addressOf,
   type Envelope,
   FORMAT_VERSION,
+  getWork,
   type LoadedWork,
   loadWork,
   type NewWork,
@@ -84,7 +85,8 @@ export class Attempt {
       const what = file ?? `work in ${addressOf(work.id).laneKey}`;
       return attempt.#giveUp(`The process died or timed out ${expiries} times in a row on ${what}.`);
     }
-    if (!(await attempt.#rewrite(attempt.#leased({ ...work, envelope: { ...work.envelope, expiries } })))) return;
+    const leased = attempt.#leased({ ...work, envelope: { ...work.envelope, expiries } });
+    if (!(await attempt.#rewrite(leased)) && !(await attempt.#findOwnLease())) return;
     try {
       attempt.#data = (await loadWork(runtime, attempt.#work)).data;
       await body(attempt, attempt.#data as Data);
@@ -154,6 +156,14 @@ export class Attempt {
     return version !== undefined;
   }
 
+  /** After a write whose outcome is unknown, goes on from the stored document if it bears this attempt's lease. */
+  async #findOwnLease(): Promise<boolean> {
+    const stored = await getWork(this.runtime, this.#work.id);
+    if (stored?.envelope.lease?.attempt !== this.#token) return false;
+    this.#work = stored;
+    return true;
+  }
+
   /** Ends the lease. Only when that succeeds is it certain that no commit of this attempt took effect. */
   async #release(fields: IndexedFields, envelope: Partial<Envelope>): Promise<boolean> {
     const work = unleased(this.#work);
@@ -174,7 +184,12 @@ export class Attempt {
     const waitMs = isConflict && failures < 5 ? 0 : backoffMs(failures, SECOND_MS, 10 * MINUTE_MS);
     const dueAt = this.runtime.clock.now() + waitMs;
     const notBefore = waitMs > 0 ? dueAt : undefined;
-    if (!(await this.#release({ dueAt }, { failures, notBefore, error: messageOf(error) }))) return;
+    const release = (): Promise<boolean> => this.#release({ dueAt }, { failures, notBefore, error: messageOf(error) });
+    if (!(await release())) {
+      // The commit that seemed to fail may have taken effect, and then it names these objects.
+      this.staging.written.length = 0;
+      if (!(await this.#findOwnLease()) || !(await release())) return;
+    }
     if (waitMs === 0) await wake(this.runtime, [this.#work.id]);
     else this.log("WARNING", "retry", messageOf(error));
   }

@@ -1,8 +1,20 @@
 import { START_OF_TIME } from "../../base/time.ts";
 import { getOrCreate } from "../../base/values.ts";
+import type { Write } from "../../ports/documents.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Origin } from "../source.ts";
-import { addressOf, laneField, type NewWork, REPUBLISH_AFTER_MS, uniqueName, workId } from "./work.ts";
+import { tryCommit } from "./records.ts";
+import {
+  addressOf,
+  laneField,
+  type NewWork,
+  packWork,
+  REPUBLISH_AFTER_MS,
+  setWork,
+  uniqueName,
+  type Work,
+  workId,
+} from "./work.ts";
 
 /** Output on its way to a lane. */
 export interface Delivery {
@@ -74,6 +86,20 @@ export function address(runtime: Runtime, sender: Sender, deliveries: Delivery[]
     for (const item of items) data.push(item);
   }
   return addressed;
+}
+
+/** Creates and publishes work that no attempt made. False if a precondition of `writes` failed. */
+export async function commitWork(runtime: Runtime, work: Addressed, writes: Write[] = []): Promise<boolean> {
+  const created = await Promise.all(work.create.map((each) => packWork(each)));
+  if (!(await tryCommit(runtime.documents, [...writes, ...created.map(setWork)]))) return false;
+  await wake(runtime, work.wake);
+  return true;
+}
+
+/** What a message must name to have this work done. */
+export function wakeIdOf({ id }: Work): string {
+  const address = addressOf(id);
+  return address.kind === "entry" ? workId({ ...address, kind: "head" }) : id;
 }
 
 /** A message only names work. Work in a lane that this revision does not know is left for one that does. */

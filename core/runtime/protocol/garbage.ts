@@ -1,12 +1,12 @@
 import pMap from "p-map";
 import type { Runtime } from "../runtime.ts";
 import { attemptOf, PIN_EVERYTHING, SHARED_EXTENSION, stagedName, stagingPrefix } from "./staging.ts";
+import { findWork } from "./work.ts";
 
 export const PARALLEL_CALLS = 16;
 
 async function isNamed(runtime: Runtime, names: string[]): Promise<boolean> {
-  const anyOf = [...names, PIN_EVERYTHING];
-  return (await runtime.documents.list({ collection: "work", by: "names", anyOf, limit: 1 })).length > 0;
+  return (await findWork(runtime, [...names, PIN_EVERYTHING], 1)).length > 0;
 }
 
 /** Deletes objects that a commit has just let go of, unless other work shares them. */

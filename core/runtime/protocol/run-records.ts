@@ -9,6 +9,8 @@ export interface RunRecord {
   /** No table is touched before `committing`, which starts once every row has been read and checked. */
   state: "running" | "committing" | "done" | "failed";
   signature: string;
+  /** The lanes of the graph that started it, each after those that it reads. */
+  laneKeys?: string[];
   startedAt: number;
   maxBadRows: number;
   /** Whether it only sends dead letters through again, and so must add to what is there. */

@@ -16,6 +16,9 @@ export const REPUBLISH_AFTER_MS = 3 * MINUTE_MS;
 /** Among the `names` of all parked work. */
 export const PARKED = "parked";
 
+/** Among the `names` of tasks that wait for other work to be over. */
+export const AFTERCARE = "aftercare";
+
 /** Firestore allows 1 MiB, but a lease rewrites the whole document. */
 const MAX_INLINE_DATA_LENGTH = 128 * 1024;
 /** Firestore allows 40,000 index entries in a document. */
@@ -100,6 +103,11 @@ export function fileName(uri: string): string {
   return `file-${digest(uri)}`;
 }
 
+/** Among the `names` of the dead letters that a source made of a whole file, or of some of its rows. */
+export function lettersName(source: string, uri: string, of: "file" | "rows"): string {
+  return `letters-${of}-${digest(`${source} ${uri}`)}`;
+}
+
 export function parseWork({ id, version, fields, body }: StoredDocument): Work {
   return { id, version, fields, envelope: JSON.parse(body) as Envelope };
 }
@@ -111,6 +119,16 @@ export async function getWork(ports: Ports, id: string): Promise<Work | undefine
 
 export async function listWork(ports: Ports, prefix: string, limit: number, after?: string): Promise<Work[]> {
   return (await ports.documents.list({ collection: "work", by: "id", prefix, after, limit })).map(parseWork);
+}
+
+/** Work with any of these among its `names`. */
+export async function findWork(ports: Ports, anyOf: string[], limit: number): Promise<Work[]> {
+  return (await ports.documents.list({ collection: "work", by: "names", anyOf, limit })).map(parseWork);
+}
+
+/** The most overdue first. */
+export async function dueWork(ports: Ports, atMost: number, limit: number): Promise<Work[]> {
+  return (await ports.documents.list({ collection: "work", by: "dueAt", atMost, limit })).map(parseWork);
 }
 
 export async function loadWork<Data>(ports: Ports, work: Work): Promise<LoadedWork<Data>> {
