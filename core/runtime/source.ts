@@ -15,6 +15,8 @@ export interface Origin {
   file?: FileInfo & { checksum?: string };
   /** Counts how often this generation of the file has been read again on request. */
   revision?: number;
+  /** Set on rows that a replay sends after the rest of their file, which they add to and never replace. */
+  isReplay?: boolean;
   /** Shared by things whose outputs go on in one commit, such as the files of a folder. */
   batch?: string;
 }

@@ -33,6 +33,8 @@ export type Task =
   | ReadTask
   /** Passes on the outputs of an element's splits, or with no element those of a batch, once all have committed. */
   | { type: "gather"; element?: string }
+  /** The dead letters of one document, to send through again. The first `skip` are done. */
+  | { type: "replay"; letters: string; skip?: number }
   | { type: "aftercare"; subject: unknown }
   /** Elements that were stored by a reshuffle. The first `skip` are done. */
   | { type: "elements"; block: Block; skip?: number };

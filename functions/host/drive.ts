@@ -83,14 +83,14 @@ export async function runToEnd(host: Host, options: { maxBadRows?: number } = {}
 
 async function runBounded(host: Host, options: { maxBadRows?: number }): Promise<Pick<RunResult, "counts" | "error">> {
   const { runtime } = host;
-  const { signature } = await startRun(runtime, options);
+  const { signature, isReplay } = await startRun(runtime, options);
   await recover(runtime);
   await settle(host, Infinity);
   const { value: run } = await readRun(runtime.documents);
   if (!run?.counts)
     throw new WeirflowError("failed", "The run has work left that nothing will do. `weirflow status` shows it.");
-  // That was an interrupted run of another graph, which had begun to write and so had to be finished first.
-  if (signature !== runtime.plan.signature) return runBounded(host, options);
+  // That was an interrupted replay, or a run of another graph that had begun to write, and had to be finished first.
+  if (isReplay || signature !== runtime.plan.signature) return runBounded(host, options);
   return { counts: run.counts, error: run.error };
 }
 

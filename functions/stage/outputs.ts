@@ -5,7 +5,7 @@ import { deadLetterWork } from "../../core/runtime/bundle/dead-letters.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import { address, type Addressed, newTask, type Sender } from "../../core/runtime/protocol/delivery.ts";
 import type { Counts } from "../../core/runtime/protocol/tallies.ts";
-import { lettersName, type NewWork, uniqueName } from "../../core/runtime/protocol/work.ts";
+import { type NewWork, uniqueName } from "../../core/runtime/protocol/work.ts";
 import type { ReadTask } from "../../core/runtime/task.ts";
 import type { Residual } from "./restrictions.ts";
 
@@ -21,7 +21,7 @@ export function together(...all: Addressed[]): Addressed {
 export function passOn(
   attempt: Attempt,
   lane: Lane,
-  result: BundleResult & { failure?: string },
+  result: BundleResult,
   sender = senderOf(attempt),
 ): Addressed & { counts: Counts } {
   const { runtime, scope } = attempt;
@@ -32,9 +32,6 @@ export function passOn(
     { laneKey: lane.key, count, blocks: result.deadLetters },
     sender.origin,
   );
-  const { source, file } = sender.origin ?? {};
-  const names = file ? [lettersName(source!, file.uri, result.failure === undefined ? "rows" : "file")] : [];
-  for (const { fields } of letters) fields.names = [...(fields.names ?? []), ...names];
   const delivered = address(runtime, sender, result.deliveries);
   return { ...together(delivered, { create: letters, wake: [] }), counts: result.counts };
 }

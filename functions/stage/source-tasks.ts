@@ -2,9 +2,10 @@ import { decodeValue } from "../../core/base/codec.ts";
 import { WeirflowError } from "../../core/base/errors.ts";
 import type { SourceNode } from "../../core/plan/graph.ts";
 import { type Lane, LIVE } from "../../core/plan/plan.ts";
+import { receiptWrite } from "../../core/io/files/receipts.ts";
 import { documentPages, type Write } from "../../core/ports/documents.ts";
 import { Bundle, type BundleResult } from "../../core/runtime/bundle/bundle.ts";
-import { DeadLetterWriter, letterFor } from "../../core/runtime/bundle/dead-letters.ts";
+import { letterFor } from "../../core/runtime/bundle/dead-letters.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import { type Addressed, newTask } from "../../core/runtime/protocol/delivery.ts";
 import { sumCounts } from "../../core/runtime/protocol/tallies.ts";
@@ -170,8 +171,16 @@ async function passOnElements(
     const followUp = await lane.node.source.finish?.({ runtime, scope, lane }, value, summary);
     outputs.push(passOn(attempt, lane, result, sender), seedTasks(runtime, sender, lane.key, followUp?.seeds ?? []));
     writes.push(...(followUp?.writes ?? []));
+    if (origin?.file && !followUp) {
+      const { uri, generation, checksum } = origin.file;
+      writes.push(
+        receiptWrite({ type: "read", uri, generation, checksum, at: runtime.clock.now(), ...summary }, "run"),
+      );
+    }
   }
-  const counts = sumCounts(elements.map(({ result }) => result.counts));
+  const counts = sumCounts(
+    elements.map(({ origin, result }) => ({ ...result.counts, filesRead: origin?.file ? 1 : 0 })),
+  );
   await attempt.commit({ self: undefined, remove, writes, counts, ...together(...outputs) });
   if (!counts.deadLetters) return;
   const isWholeFile = elements.length === 1 && elements[0].result.failure !== undefined;
@@ -183,7 +192,7 @@ async function passOnElements(
 }
 
 async function wholeFileSetAside(attempt: Attempt, lane: SourceLane, failure: string): Promise<BundleResult> {
-  const letters = new DeadLetterWriter(attempt.staging);
-  letters.add({ ...letterFor(lane.node.name, failure), file: attempt.work.envelope.origin?.file?.uri });
-  return { deliveries: [], deadLetters: await letters.finish(), counts: { deadLetters: 1 } };
+  const bundle = await Bundle.open(attempt, lane);
+  bundle.setAside({ ...letterFor(lane.node.name, failure), file: bundle.origin?.file?.uri });
+  return bundle.finish();
 }

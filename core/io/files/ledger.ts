@@ -3,11 +3,11 @@ import { type Lane, LIVE } from "../../plan/plan.ts";
 import type { Write } from "../../ports/documents.ts";
 import type { StoredObject } from "../../ports/objects.ts";
 import { unless } from "../../ports/service-error.ts";
-import { type DeadLetters, deadLetterPrefix, letterFor } from "../../runtime/bundle/dead-letters.ts";
+import { type DeadLetters, deadLetterPrefix, deadLettersName, letterFor } from "../../runtime/bundle/dead-letters.ts";
 import { inlineBlock } from "../../runtime/protocol/blocks.ts";
 import { readRecord, readRecords, type Versioned } from "../../runtime/protocol/records.ts";
 import { tallyWrites } from "../../runtime/protocol/tallies.ts";
-import { lettersName, packWork, setWork } from "../../runtime/protocol/work.ts";
+import { findWork, loadWork, packWork, setWork } from "../../runtime/protocol/work.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Admission, ReadSummary, SourcePlace } from "../../runtime/source.ts";
 import { archiveWrites } from "./archive.ts";
@@ -38,8 +38,10 @@ export interface LedgerRecord {
 }
 
 export interface WatchedFile extends StoredObject {
-  /** Which of the file's earlier dead letters this reading makes obsolete. */
-  settles?: "rejection" | "everything";
+  /** Its rows take the place of the earlier ones, and so do its dead letters. */
+  replaces?: boolean;
+  /** The generation before this one, if that was set aside whole. */
+  rejected?: string;
 }
 
 const HELD_REASON =
@@ -123,7 +125,8 @@ async function admit(
 
   const letter = { ...letterFor(lane.node.name, HELD_REASON), file: uri };
   const data: DeadLetters = { laneKey: lane.key, count: 1, blocks: [inlineBlock([letter])] };
-  const work = await packWork({ id: heldLetterId(ledgerId(place, uri)), fields: { at: runtime.clock.now() }, data });
+  const fields = { at: runtime.clock.now(), names: [deadLettersName(uri)] };
+  const work = await packWork({ id: heldLetterId(ledgerId(place, uri)), fields, data });
   const held = ledgerWrites(place, record, { ...known, seenGeneration: generation, isHeld: true });
   runtime.log({ severity: "WARNING", event: "dead-letters", message: HELD_REASON, stage: lane.node.name, file: uri });
   return { seeds: [], writes: [...held, { ...setWork(work), if: undefined } as Write], isHeld: true };
@@ -151,9 +154,9 @@ export function takeIn(
   const admittedAt = place.runtime.clock.now();
   const admitted = { uri, generation, sizeBytes, checksum, admittedAt, seenGeneration: generation };
   const replaces = known && (isReload || watchedSource(place).onChange === "replace");
-  const settles = replaces ? "everything" : known?.isRejected ? "rejection" : undefined;
+  const rejected = known?.isRejected ? known.generation : undefined;
   return {
-    seeds: [{ ...fileSeed(object), element: { ...object, settles }, revision }],
+    seeds: [{ ...fileSeed(object), element: { ...object, replaces, rejected }, revision }],
     writes: ledgerWrites(place, record, { ...admitted, revision, hasEarlierRows }),
   };
 }
@@ -161,7 +164,7 @@ export function takeIn(
 /** Records how reading a file went. If none of it went on, a newer version that was passed over for it is taken in. */
 export async function recordRead(
   place: SourcePlace,
-  { settles, ...object }: WatchedFile,
+  { replaces, rejected: rejectedBefore, ...object }: WatchedFile,
   summary: ReadSummary,
 ): Promise<Admission<WatchedFile>> {
   const { objects, clock } = place.runtime;
@@ -170,9 +173,12 @@ export async function recordRead(
   const order = ledgerId(place, uri).split("~")[1];
   const writes = [receiptWrite({ type: "read", uri, generation, checksum, at: clock.now(), ...summary }, order)];
   if (isRead) writes.push(...(await archiveWrites(place, object)));
+  const settles = (replaces === true && isRead) || rejectedBefore !== undefined;
   const record = isRead && !settles ? undefined : await readLedger(place, uri);
   if (record?.value?.generation !== generation) return { seeds: [], writes };
-  if (settles) writes.push(...(await deleteLetters(place, uri, isRead && settles === "everything")));
+  const isObsolete = (earlier: string | undefined): boolean =>
+    (replaces === true && isRead) || earlier === rejectedBefore;
+  if (settles) writes.push(...(await deleteLetters(place, uri, isObsolete)));
   if (isRead) return { seeds: [], writes };
 
   const rejected = { ...record.value, isRejected: true };
@@ -185,8 +191,16 @@ export async function recordRead(
 }
 
 /** Replaying them after the file has been read anew would double their rows. The sweep deletes what they staged. */
-async function deleteLetters({ runtime, lane }: SourcePlace, uri: string, ofRowsToo: boolean): Promise<Write[]> {
-  const anyOf = [lettersName(lane.key, uri, "file"), ...(ofRowsToo ? [lettersName(lane.key, uri, "rows")] : [])];
-  const letters = await runtime.documents.list({ collection: "work", by: "names", anyOf, limit: 1000 });
-  return letters.map(({ id }) => ({ op: "delete", collection: "work", id }));
+async function deleteLetters(
+  { runtime, lane }: SourcePlace,
+  uri: string,
+  isObsolete: (generation: string | undefined) => boolean,
+): Promise<Write[]> {
+  const writes: Write[] = [];
+  for (const work of await findWork(runtime, [deadLettersName(uri)], 1000)) {
+    const { origin, redeliver } = (await unless("not-found", loadWork<DeadLetters>(runtime, work)))?.data ?? {};
+    if (origin?.source === lane.key && !redeliver && isObsolete(origin.file?.generation))
+      writes.push({ op: "delete", collection: "work", id: work.id });
+  }
+  return writes;
 }

@@ -13,7 +13,8 @@ export type Receipt = { uri: string; generation: string; checksum?: string; at: 
 
 /** `unique` tells it from the file's other receipts. */
 export function receiptWrite(receipt: Receipt, unique: string): Write {
-  return recordWrite("receipts", `${digest(receipt.uri)}~${receipt.generation}~${receipt.type}~${unique}`, receipt);
+  const id = `${digest(receipt.uri)}~${receipt.generation}~${receipt.type}~${unique}`;
+  return recordWrite("receipts", id, receipt, receipt.type === "read" ? { at: receipt.at } : {});
 }
 
 export async function readReceipts(documents: Documents, uri: string): Promise<Receipt[]> {

@@ -19,7 +19,7 @@ export function isBehindSink(lane: Lane): boolean {
 }
 
 /** The first work of `lanes`: a task that enumerates each source, and what sinks need even with no input. */
-function firstWork(runtime: Runtime, scope: string, lanes: Lane[]): Addressed {
+export function firstWork(runtime: Runtime, scope: string, lanes: Lane[]): Addressed {
   const sender = { scope, hold: START_OF_TIME };
   const deliveries = lanes.flatMap((lane) =>
     lane.node.role === "sink" && lane.node.traits.bounded
@@ -126,6 +126,7 @@ export async function closeRun(runtime: Runtime, id: string): Promise<void> {
         live.replace({ ...live.value!, lookup: { runId: id, signature: run.signature, startedAt: run.startedAt } }),
       );
     }
+    if (run.state !== "failed") ended.discard!.push(...(run.replayed ?? []).map((scope) => `dead~${scope}`));
     await tryCommit(documents, [stored.replace(ended), ...writes]);
   }
 }

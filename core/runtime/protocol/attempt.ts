@@ -83,7 +83,9 @@ export class Attempt {
     if (expiries >= MAX_EXPIRIES) {
       const file = work.envelope.origin?.file?.uri;
       const what = file ?? `work in ${addressOf(work.id).laneKey}`;
-      return attempt.#giveUp(`The process died or timed out ${expiries} times in a row on ${what}.`);
+      const problem = `The process died or timed out ${expiries} times in a row on ${what}.`;
+      const { error } = work.envelope;
+      return error === undefined ? attempt.#giveUp(problem) : attempt.#giveUp(`${problem} Last error: ${error}`, error);
     }
     const leased = attempt.#leased({ ...work, envelope: { ...work.envelope, expiries } });
     if (!(await attempt.#rewrite(leased)) && !(await attempt.#findOwnLease())) return;

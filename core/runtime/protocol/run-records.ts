@@ -15,6 +15,8 @@ export interface RunRecord {
   maxBadRows: number;
   /** Whether it only sends dead letters through again, and so must add to what is there. */
   isReplay?: boolean;
+  /** The scopes whose dead letters a replay sends again. They are deleted once it is done. */
+  replayed?: string[];
   error?: string;
   /** Set once it has ended. */
   counts?: Counts;

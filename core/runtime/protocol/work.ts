@@ -103,11 +103,6 @@ export function fileName(uri: string): string {
   return `file-${digest(uri)}`;
 }
 
-/** Among the `names` of the dead letters that a source made of a whole file, or of some of its rows. */
-export function lettersName(source: string, uri: string, of: "file" | "rows"): string {
-  return `letters-${of}-${digest(`${source} ${uri}`)}`;
-}
-
 export function parseWork({ id, version, fields, body }: StoredDocument): Work {
   return { id, version, fields, envelope: JSON.parse(body) as Envelope };
 }
