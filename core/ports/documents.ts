@@ -1,3 +1,5 @@
+import { ServiceError } from "./service-error.ts";
+
 /** The only parts of a document that a query can see. */
 export interface IndexedFields {
   /** The lane whose watermark this document takes part in. */
@@ -12,6 +14,8 @@ export interface IndexedFields {
   at?: number;
   /** What this document keeps alive: staged objects, an attempt, a source file. */
   names?: string[];
+  /** When Firestore's TTL may delete it, in milliseconds since 1970. It stays readable until then, and for a while after. */
+  expiresAt?: number;
 }
 
 export interface StoredDocument {
@@ -31,7 +35,7 @@ export type Precondition = "absent" | "present" | { version: string };
 export type Write = { collection: CollectionName; id: string } & (
   | { op: "set"; fields: IndexedFields; body: string; if?: Precondition }
   | { op: "delete"; if?: Exclude<Precondition, "absent"> }
-  /** Adds to numbers in a document's body without reading it, and creates the document if need be. */
+  /** Adds to the numbers in the body of a document that only `add` writes, and creates it if need be. */
   | { op: "add"; amounts: Record<string, number> }
 );
 
@@ -44,7 +48,7 @@ export type Query = { collection: CollectionName; limit: number } & (
   | { by: "hold" | "wakeAt"; lane: string; atMost: number }
   /** Descending. */
   | { by: "at"; atLeast: number; atMost: number }
-  /** At most 30 names. */
+  /** At most 30 names. The documents come in no particular order. */
   | { by: "names"; anyOf: string[] }
 );
 
@@ -58,6 +62,19 @@ export interface Documents {
 
 /** Sorts after every character that an ID may hold. */
 export const AFTER_ALL_IDS = "\x7f";
+
+const MAX_ID_BYTES = 1500;
+const MAX_ANY_OF = 30;
+
+export function checkQuery(query: Query): void {
+  if (query.by !== "names" || query.anyOf.length <= MAX_ANY_OF) return;
+  throw new ServiceError("rejected", `A query may ask for ${MAX_ANY_OF} names at most.`);
+}
+
+export function checkDocumentId({ collection, id }: Write): void {
+  if (id.length <= MAX_ID_BYTES && /^(?!\.\.?$|__.*__$)[!-.0-~]+$/.test(id)) return;
+  throw new ServiceError("rejected", `The document ${collection}/${id.slice(0, 100)} has an invalid ID.`);
+}
 
 /** Every document whose ID starts with `prefix`, a page at a time. */
 export async function* documentPages(

@@ -1,3 +1,5 @@
+import { ServiceError } from "./service-error.ts";
+
 /** One generation of an object. A URI is `gs://bucket/name`, or an absolute path when working locally. */
 export interface StoredObject {
   uri: string;
@@ -69,6 +71,15 @@ export async function* listObjects(objects: Objects, prefix: string, limit = 100
     if (page.length < limit) return;
     after = page[page.length - 1].uri;
   }
+}
+
+const MAX_NAME_BYTES = 1024;
+
+/** Refuses a name that Cloud Storage would refuse. */
+export function checkObjectName(uri: string): void {
+  const name = parseObjectUri(uri)?.name;
+  if (name === undefined || (Buffer.byteLength(name) <= MAX_NAME_BYTES && !/^\.{0,2}$|[\r\n]/.test(name))) return;
+  throw new ServiceError("rejected", `${JSON.stringify(uri)} is not a valid object name.`);
 }
 
 /** The bucket and name of a `gs://` URI, or undefined for a plain path. */

@@ -1,6 +1,10 @@
+import { digest } from "../../base/hash.ts";
 import { sortableNumber } from "../../base/keys.ts";
+import { getOrCreate } from "../../base/values.ts";
 import {
   AFTER_ALL_IDS,
+  checkDocumentId,
+  checkQuery,
   type CollectionName,
   type Documents,
   type Query,
@@ -8,22 +12,33 @@ import {
   type Write,
 } from "../documents.ts";
 import { ServiceError } from "../service-error.ts";
+import { type RateOptions, WriteRate } from "./rate-limit.ts";
 import type { SortedStore } from "./sorted-store.ts";
 
 const MAX_DOCUMENT_BYTES = 1_048_487;
 const MAX_COMMIT_BYTES = 10 * 1024 * 1024;
 const MAX_INDEX_ENTRIES = 40_000;
-const MAX_ID_BYTES = 1500;
+const MAX_TRANSFORMS = 500;
+/** Firestore sets no rate for one document. One write a second is what it is known to sustain, with bursts above that. */
+const WRITE_BURST = 50;
 const VERSION_KEY = "version";
+
+interface Change {
+  collection: CollectionName;
+  before: StoredDocument | undefined;
+  after: StoredDocument | undefined;
+}
 
 /** Firestore's rules over a sorted store, with one key for each document and one for each of its index entries. */
 export class LocalDocuments implements Documents {
   readonly #store: SortedStore;
   readonly #namespace: string;
+  readonly #rate: WriteRate | undefined;
 
-  constructor(store: SortedStore, namespace: string) {
+  constructor(store: SortedStore, namespace: string, { rateLimitsOn }: RateOptions = {}) {
     this.#store = store;
     this.#namespace = namespace;
+    this.#rate = rateLimitsOn && new WriteRate(rateLimitsOn, WRITE_BURST);
   }
 
   async get(collection: CollectionName, ids: string[]): Promise<(StoredDocument | undefined)[]> {
@@ -31,6 +46,7 @@ export class LocalDocuments implements Documents {
   }
 
   async list(query: Query): Promise<StoredDocument[]> {
+    checkQuery(query);
     const found = new Map<string, StoredDocument>();
     for (const [start, end] of this.#ranges(query)) {
       for (const { value } of this.#store.range(start, end, query.by === "at")) {
@@ -46,18 +62,36 @@ export class LocalDocuments implements Documents {
   async commit(writes: Write[]): Promise<string> {
     checkLimits(writes);
     return this.#store.transaction((put) => {
-      for (const write of writes) checkPrecondition(write, this.#read(write.collection, write.id));
       const version = String(Number(this.#store.get(VERSION_KEY) ?? 0) + 1);
+      const changes = this.#changes(writes, version);
+      this.#rate?.spend([...changes.keys()]);
       put(VERSION_KEY, version);
-      for (const write of writes) {
-        const before = this.#read(write.collection, write.id);
-        const after = applied(write, before, version);
-        for (const key of this.#indexKeys(write.collection, before)) put(key, undefined);
-        for (const key of this.#indexKeys(write.collection, after)) put(key, write.id);
-        put(this.#key(write.collection, "id", write.id), after && JSON.stringify(after));
+      for (const [documentKey, { collection, before, after }] of changes) {
+        for (const key of this.#indexKeys(collection, before)) put(key, undefined);
+        for (const key of this.#indexKeys(collection, after)) put(key, after!.id);
+        put(documentKey, after && JSON.stringify(after));
       }
       return version;
     });
+  }
+
+  /** By each document's key. Writes apply in order, so a precondition sees those before it. */
+  #changes(writes: Write[], version: string): Map<string, Change> {
+    const changes = new Map<string, Change>();
+    for (const write of writes) {
+      const { collection, id } = write;
+      const change = getOrCreate(changes, this.#key(collection, "id", id), () => {
+        const before = this.#read(collection, id);
+        return { collection, before, after: before };
+      });
+      if (!preconditionHolds(write, change.after)) {
+        throw change.after === change.before
+          ? new ServiceError("conflict", `A precondition failed on ${collection}/${id}.`)
+          : new ServiceError("rejected", `A commit's writes to ${collection}/${id} contradict each other.`);
+      }
+      change.after = applied(write, change.after, version);
+    }
+    return changes;
   }
 
   #key(collection: CollectionName, ...parts: string[]): string {
@@ -76,9 +110,9 @@ export class LocalDocuments implements Documents {
       const lane = field === "hold" || field === "wakeAt" ? fields.lane : "";
       const value = fields[field];
       if (value !== undefined && lane !== undefined)
-        yield this.#key(collection, field, lane, sortableNumber(value), id);
+        yield this.#key(collection, field, keyPart(lane), sortableNumber(value), id);
     }
-    for (const name of fields.names ?? []) yield this.#key(collection, "names", name, id);
+    for (const name of fields.names ?? []) yield this.#key(collection, "names", keyPart(name), id);
   }
 
   #ranges(query: Query): [string, string][] {
@@ -89,14 +123,19 @@ export class LocalDocuments implements Documents {
         return [[key(start), key(query.prefix + AFTER_ALL_IDS)]];
       }
       case "names":
-        return query.anyOf.map((name) => [key(name, ""), key(name, AFTER_ALL_IDS)]);
+        return query.anyOf.map(keyPart).map((name) => [key(name, ""), key(name, AFTER_ALL_IDS)]);
       default: {
-        const lane = "lane" in query ? query.lane : "";
+        const lane = query.by === "hold" || query.by === "wakeAt" ? keyPart(query.lane) : "";
         const start = query.by === "at" ? sortableNumber(query.atLeast) : "";
         return [[key(lane, start), key(lane, sortableNumber(query.atMost), AFTER_ALL_IDS)]];
       }
     }
   }
+}
+
+/** A key must be short for LMDB, and no part may run on into the next. */
+function keyPart(text: string): string {
+  return /^[!-.0-~]{0,200}$/.test(text) ? text : ` ${digest(text)}`;
 }
 
 function applied(write: Write, before: StoredDocument | undefined, version: string): StoredDocument | undefined {
@@ -107,11 +146,10 @@ function applied(write: Write, before: StoredDocument | undefined, version: stri
   return { id: write.id, version, fields: {}, body: JSON.stringify(Object.fromEntries(totals)) };
 }
 
-function checkPrecondition(write: Write, current: StoredDocument | undefined): void {
+function preconditionHolds(write: Write, current: StoredDocument | undefined): boolean {
   const wanted = write.op === "add" ? undefined : write.if;
-  if (wanted === undefined) return;
-  const holds = wanted === "absent" ? !current : wanted === "present" ? current : current?.version === wanted.version;
-  if (!holds) throw new ServiceError("conflict", `A precondition failed on ${write.collection}/${write.id}.`);
+  if (typeof wanted === "object") return current?.version === wanted.version;
+  return wanted !== (current ? "absent" : "present");
 }
 
 function checkLimits(writes: Write[]): void {
@@ -120,7 +158,9 @@ function checkLimits(writes: Write[]): void {
     const refuse = (problem: string): never => {
       throw new ServiceError("rejected", `The document ${write.collection}/${write.id.slice(0, 100)} ${problem}.`);
     };
-    if (write.id.length > MAX_ID_BYTES || !/^(?!\.\.?$|__.*__$)[!-.0-~]+$/.test(write.id)) refuse("has an invalid ID");
+    checkDocumentId(write);
+    if (write.op === "add" && Object.keys(write.amounts).length > MAX_TRANSFORMS)
+      refuse("adds to more than 500 numbers at once");
     totalBytes += write.id.length;
     if (write.op !== "set") continue;
     const sizeBytes = Buffer.byteLength(write.body) + JSON.stringify(write.fields).length;

@@ -3,6 +3,7 @@ import { dirname, isAbsolute, join, sep } from "node:path";
 import { crc32c } from "@node-rs/crc32";
 import { systemClock } from "../index.ts";
 import {
+  checkObjectName,
   type ListOptions,
   type ObjectWriter,
   type Objects,
@@ -10,10 +11,9 @@ import {
   type ReadOptions,
   type StoredObject,
 } from "../objects.ts";
-import { ServiceError } from "../service-error.ts";
+import { isServiceError, ServiceError } from "../service-error.ts";
 
 const CHUNK_BYTES = 256 * 1024;
-const MAX_NAME_BYTES = 1024;
 /** A file that is still being written, which no listing shows. */
 const UNFINISHED = ".weirflow-unfinished-";
 
@@ -31,7 +31,7 @@ export class FolderObjects implements Objects {
   pathOf(uri: string): string {
     const object = parseObjectUri(uri);
     if (!object && isAbsolute(uri)) return uri;
-    if (!object || Buffer.byteLength(object.name) > MAX_NAME_BYTES || /(^|[/\\])\.\.([/\\]|$)|[\0\r\n]/.test(uri)) {
+    if (!object || /(^|[/\\])\.\.([/\\]|$)|[\0\r\n]/.test(uri)) {
       throw new ServiceError("rejected", `${JSON.stringify(uri)} is not a valid object name.`);
     }
     return join(this.#root, object.bucket, object.name || sep);
@@ -58,7 +58,9 @@ export class FolderObjects implements Objects {
   async *read(uri: string, { generation, start = 0, end = Infinity }: ReadOptions = {}): AsyncGenerator<Uint8Array> {
     const file = onDisk(uri, () => fs.openSync(this.pathOf(uri), "r"));
     try {
-      const last = Math.min(end, fs.fstatSync(file).size);
+      const stats = fs.fstatSync(file);
+      if (stats.isDirectory()) throw new ServiceError("not-found", `${uri} is a folder.`);
+      const last = Math.min(end, stats.size);
       for (let position = start; ;) {
         const chunk = Buffer.allocUnsafe(Math.max(Math.min(CHUNK_BYTES, last - position), 0));
         const length = onDisk(uri, () => fs.readSync(file, chunk, 0, chunk.length, position));
@@ -76,14 +78,19 @@ export class FolderObjects implements Objects {
   }
 
   create(uri: string): ObjectWriter {
-    const unfinished = unfinishedPath(this.pathOf(uri));
+    const unfinished = this.#unfinishedPath(uri);
+    let isStarted = false;
     // No descriptor stays open, so thousands of destinations can be written at once.
-    const append = (chunk: Uint8Array): void => inFolder(uri, unfinished, () => fs.appendFileSync(unfinished, chunk));
+    const append = (chunk: Uint8Array): void => {
+      if (isStarted) onDisk(uri, () => appendToExisting(unfinished, chunk));
+      else inFolder(uri, unfinished, () => fs.writeFileSync(unfinished, chunk));
+      isStarted = true;
+    };
     return {
       write: async (chunk) => append(chunk),
       close: async () => {
-        append(new Uint8Array());
-        onDisk(uri, () => fs.renameSync(unfinished, this.pathOf(uri)));
+        if (!isStarted) append(new Uint8Array());
+        this.#finish(unfinished, uri);
       },
       abort: async () => fs.rmSync(unfinished, { force: true }),
     };
@@ -91,9 +98,9 @@ export class FolderObjects implements Objects {
 
   async copy(from: string, to: string, options: { generation?: string } = {}): Promise<void> {
     if (!this.#isLive(from, options.generation)) throw new ServiceError("not-found", `${from} is gone.`);
-    const unfinished = unfinishedPath(this.pathOf(to));
+    const unfinished = this.#unfinishedPath(to);
     inFolder(from, unfinished, () => fs.copyFileSync(this.pathOf(from), unfinished, fs.constants.COPYFILE_FICLONE));
-    onDisk(to, () => fs.renameSync(unfinished, this.pathOf(to)));
+    this.#finish(unfinished, to);
   }
 
   async delete(uri: string, options: { generation?: string } = {}): Promise<void> {
@@ -109,13 +116,28 @@ export class FolderObjects implements Objects {
     }
   }
 
+  #unfinishedPath(uri: string): string {
+    checkObjectName(uri);
+    return join(dirname(this.pathOf(uri)), UNFINISHED + systemClock.nonce());
+  }
+
+  #finish(unfinished: string, uri: string): void {
+    const path = this.pathOf(uri);
+    const replaced = this.#stat(uri);
+    onDisk(uri, () => {
+      fs.renameSync(unfinished, path);
+      // The kernel's clock moves in steps of a few milliseconds, and two generations must not share one.
+      while (replaced && this.#isLive(uri, replaced.generation)) fs.utimesSync(path, new Date(), new Date());
+    });
+  }
+
   #isLive(uri: string, generation: string | undefined): boolean {
     const live = this.#stat(uri);
     return live !== undefined && (generation === undefined || live.generation === generation);
   }
 
   #stat(uri: string): StoredObject | undefined {
-    const stats = onDisk(uri, () => fs.statSync(this.pathOf(uri), { bigint: true, throwIfNoEntry: false }));
+    const stats = statIfThere(uri, this.pathOf(uri));
     if (!stats?.isFile() || uri.includes(UNFINISHED)) return undefined;
     return {
       uri,
@@ -130,7 +152,7 @@ export class FolderObjects implements Objects {
   *#walk(folder: string, prefix: string, page: ListOptions): Generator<string> {
     const { after = "", shallow } = page;
     const path = this.pathOf(folder);
-    if (!fs.statSync(path, { throwIfNoEntry: false })?.isDirectory()) return;
+    if (!statIfThere(folder, path)?.isDirectory()) return;
     const uris = onDisk(folder, () => fs.readdirSync(path, { withFileTypes: true }))
       .map((entry) => folder + entry.name + (entry.isDirectory() ? "/" : ""))
       .filter((uri) => uri.startsWith(prefix) && (uri > after || (uri.endsWith("/") && after.startsWith(uri))))
@@ -155,8 +177,23 @@ function generationOf(stats: fs.BigIntStats): string {
   return String(stats.ctimeNs / 1000n);
 }
 
-function unfinishedPath(path: string): string {
-  return join(dirname(path), UNFINISHED + systemClock.nonce());
+function statIfThere(uri: string, path: string): fs.BigIntStats | undefined {
+  try {
+    return onDisk(uri, () => fs.statSync(path, { bigint: true, throwIfNoEntry: false }));
+  } catch (error) {
+    if (isServiceError(error, "not-found")) return undefined;
+    throw error;
+  }
+}
+
+/** If an unfinished file has been removed, its writer must fail and not go on with the tail alone. */
+function appendToExisting(path: string, chunk: Uint8Array): void {
+  const file = fs.openSync(path, fs.constants.O_WRONLY | fs.constants.O_APPEND);
+  try {
+    fs.appendFileSync(file, chunk);
+  } finally {
+    fs.closeSync(file);
+  }
 }
 
 function inFolder(uri: string, path: string, write: () => void): void {
@@ -172,7 +209,8 @@ function onDisk<T>(uri: string, call: () => T): T {
   } catch (error) {
     if (error instanceof ServiceError) throw error;
     const { code, message } = error as NodeJS.ErrnoException;
-    if (code === "ENOENT") throw new ServiceError("not-found", `${uri} does not exist.`, { cause: error });
+    if (code === "ENOENT" || code === "ENOTDIR")
+      throw new ServiceError("not-found", `${uri} does not exist.`, { cause: error });
     throw new ServiceError("rejected", `Cannot use ${uri}: ${message}`, { cause: error });
   }
 }

@@ -1,7 +1,15 @@
 import type { Clock } from "../index.ts";
-import type { ListOptions, ObjectWriter, Objects, ReadOptions, StoredObject } from "../objects.ts";
+import {
+  checkObjectName,
+  type ListOptions,
+  type ObjectWriter,
+  type Objects,
+  type ReadOptions,
+  type StoredObject,
+} from "../objects.ts";
 import { ServiceError } from "../service-error.ts";
 import { checksumOf } from "./folder-objects.ts";
+import { type RateOptions, WriteRate } from "./rate-limit.ts";
 
 const CHUNK_BYTES = 64 * 1024;
 
@@ -9,10 +17,12 @@ const CHUNK_BYTES = 64 * 1024;
 export class MemoryObjects implements Objects {
   readonly #live = new Map<string, { object: StoredObject; bytes: Buffer }>();
   readonly #clock: Clock;
+  readonly #rate: WriteRate | undefined;
   #generation = 0;
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, { rateLimitsOn }: RateOptions = {}) {
     this.#clock = clock;
+    this.#rate = rateLimitsOn && new WriteRate(rateLimitsOn, 1);
   }
 
   /** Lands a new generation at once. */
@@ -53,18 +63,24 @@ export class MemoryObjects implements Objects {
     const chunks: Uint8Array[] = [];
     return {
       write: async (chunk) => void chunks.push(Buffer.from(chunk)),
-      close: async () => void this.put(uri, Buffer.concat(chunks)),
+      close: async () => this.#write(uri, Buffer.concat(chunks)),
       abort: async () => void (chunks.length = 0),
     };
   }
 
   async copy(from: string, to: string, options: { generation?: string } = {}): Promise<void> {
     const { object, bytes } = this.#find(from, options.generation);
-    this.put(to, bytes, { contentEncoding: object.contentEncoding, metadata: object.metadata });
+    this.#write(to, bytes, { contentEncoding: object.contentEncoding, metadata: object.metadata });
   }
 
   async delete(uri: string, { generation }: { generation?: string } = {}): Promise<void> {
     if (generation === undefined || this.#live.get(uri)?.object.generation === generation) this.#live.delete(uri);
+  }
+
+  #write(uri: string, bytes: Buffer, details?: Partial<StoredObject>): void {
+    checkObjectName(uri);
+    this.#rate?.spend([uri]);
+    this.put(uri, bytes, details);
   }
 
   #find(uri: string, generation?: string): { object: StoredObject; bytes: Buffer } {

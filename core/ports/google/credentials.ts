@@ -1,0 +1,29 @@
+import type { AuthClient } from "google-auth-library";
+import { messageOf } from "../../base/errors.ts";
+import { ServiceError } from "../service-error.ts";
+
+export interface Connection {
+  projectId: string;
+  /** An emulator or a local front. With one, no credentials are looked for or sent. */
+  endpoint?: string;
+}
+
+/**
+ * Credentials for a gRPC client, found before the client exists. Left to find them itself, a generated client reports
+ * their absence as an unhandled rejection, which ends the process.
+ */
+export async function authClientFor({ projectId, endpoint }: Connection): Promise<AuthClient> {
+  const { GoogleAuth, PassThroughClient } = await import("google-auth-library");
+  if (endpoint !== undefined) return new PassThroughClient();
+  try {
+    return await new GoogleAuth({ projectId, scopes: "https://www.googleapis.com/auth/cloud-platform" }).getClient();
+  } catch (cause) {
+    const advice = 'Outside Google Cloud, run "gcloud auth application-default login".';
+    throw new ServiceError("transient", `Cannot sign in to Google Cloud. ${advice} (${messageOf(cause)})`, { cause });
+  }
+}
+
+/** `host:port`, from that or from a URL. */
+export function hostOf(endpoint: string): string {
+  return endpoint.replace(/^\w+:\/\/|\/+$/g, "");
+}

@@ -1,0 +1,1 @@
+export { serveStorage } from "./storage.ts";
