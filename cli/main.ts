@@ -1,22 +1,19 @@
 #!/usr/bin/env node
-import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
 import { WeirflowError } from "../core/base/errors.ts";
 import { addBuildCommand } from "./build/command.ts";
 import { addReadingCommands, addRunCommand } from "./commands/index.ts";
 import { addDevCommand } from "./dev/command.ts";
 import { describeError } from "./errors.ts";
-import { distUrl } from "./host/dist.ts";
+import { packageVersion } from "./host/dist.ts";
 import { Interrupted } from "./interrupt.ts";
 import { addLoadCommand } from "./load/command.ts";
 import { EXIT, withExamples } from "./options.ts";
 import { print, say } from "./output.ts";
 
-const { version } = JSON.parse(readFileSync(distUrl("../package.json"), "utf8")) as { version: string };
-
 const program = new Command("weirflow")
   .description("Beam-style pipelines on Cloud Functions, from files to BigQuery, exactly once.")
-  .version(version)
+  .version(packageVersion())
   .option("--debug", "print errors in full, with stacks")
   .on("option:debug", () => (process.env.WEIRFLOW_DEBUG = "1"))
   .showHelpAfterError("Add --help for the options and an example.")

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import type { Pipeline } from "../../core/model/pipeline.ts";
 import type { Warehouse } from "../../core/ports/warehouse.ts";
 import type { LogEntry } from "../../core/runtime/runtime.ts";
@@ -35,7 +36,7 @@ export async function run(file: string, options: RunOptions & ParamOptions, pool
 
 export async function programOf(file: string, { param }: ParamOptions, folder: LocalFolder): Promise<Program> {
   const { compilePipeline } = await import("../host/compile-pipeline.ts");
-  return { url: (await compilePipeline(file, folder.compiledFolder)).url, params: param };
+  return { url: (await compilePipeline(file, folder.compiledFolder)).url, params: param, file: resolve(file) };
 }
 
 /** Runs a program on the local folder, with progress, Ctrl-C, the summary and `--json`. Gives the exit status. */

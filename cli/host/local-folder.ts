@@ -8,13 +8,21 @@ import { type DiskStore, diskStore } from "../../core/ports/local/disk-store.ts"
 import { LocalDocuments } from "../../core/ports/local/documents.ts";
 import { FolderObjects } from "../../core/ports/local/folder-objects.ts";
 import type { LocalWarehouse } from "../../core/ports/local/warehouse/index.ts";
+import type { Messages } from "../../core/ports/messages.ts";
 import type { Warehouse } from "../../core/ports/warehouse.ts";
+import type { Runtime, Settings } from "../../core/runtime/runtime.ts";
 import { LOCAL_STAGING_LOCATION } from "../../functions/host/in-process.ts";
 import { type Claim, claimFolder, OwnerGone } from "./ownership.ts";
 import { type PortCall, remotePort, servePorts } from "./port-calls.ts";
+import type { Program } from "./program.ts";
 
 const RETRY_CLAIM_MS = 100;
 const CLOSING = "The command that has the local folder is ending.";
+const PROGRAM_KEY = "program:";
+
+export interface OfferedFunctions extends Messages {
+  describe(): Promise<{ signature: string; settings: Settings } | undefined>;
+}
 
 /** The `--dir` that stands in for a Google Cloud project. One process owns it, and others attach or wait. */
 export class LocalFolder {
@@ -30,6 +38,12 @@ export class LocalFolder {
   #opened: Promise<LocalWarehouse> | undefined;
   #claim: Claim | undefined;
   #isClosing = false;
+  #offered: Runtime | undefined;
+  readonly #functions: OfferedFunctions = {
+    describe: async () =>
+      this.#offered && { signature: this.#offered.plan.signature, settings: this.#offered.settings },
+    publish: async (topic, messages) => this.#offered?.messages.publish(topic, messages),
+  };
 
   constructor(path: string) {
     this.path = resolve(path);
@@ -76,7 +90,7 @@ export class LocalFolder {
     const call: PortCall = async (...args) => {
       for (;;) {
         const claim = this.#claim ?? (await this.#tryToOwn());
-        if (claim.isOwner) return servePorts({ warehouse: this.#ownWarehouse })(...args);
+        if (claim.isOwner) return servePorts({ warehouse: this.#ownWarehouse, functions: this.#functions })(...args);
         try {
           const outcome = await claim.call(...args);
           if (!("error" in outcome && outcome.error.message === CLOSING)) return outcome;
@@ -91,9 +105,24 @@ export class LocalFolder {
     return remotePort(call, "warehouse");
   }
 
-  /** Whether another command, such as `dev`, has the folder. If none has, this one now does. */
-  async isInUse(): Promise<boolean> {
-    return !(await this.#tryToOwn()).isOwner;
+  /** Says which functions this owner runs, so that other commands can set them to work, and notes their program. */
+  offer(program: Program, runtime: Runtime): void {
+    this.#offered = runtime;
+    const key = PROGRAM_KEY + runtime.settings.namespace;
+    const note = JSON.stringify({ ...program, url: program.file === undefined ? program.url : "" });
+    if (this.store.get(key) !== note) void this.store.transaction((put) => put(key, note));
+  }
+
+  /** The program that last ran in a namespace. One that has a `file` must be compiled again. */
+  lastProgram(namespace: string): Program | undefined {
+    const note = this.store.get(PROGRAM_KEY + namespace);
+    return note === undefined ? undefined : (JSON.parse(note) as Program);
+  }
+
+  /** The functions of the command that has the folder, such as `dev`. Undefined if this command now has it. */
+  async ownersFunctions(): Promise<OfferedFunctions | undefined> {
+    const claim = await this.#tryToOwn();
+    return claim.isOwner ? undefined : remotePort(claim.call, "functions");
   }
 
   async close(): Promise<void> {
@@ -109,7 +138,9 @@ export class LocalFolder {
 
   async #tryToOwn(): Promise<Claim> {
     const serve: PortCall = async (...args) => {
-      const outcome = this.#isClosing ? undefined : await servePorts({ warehouse: this.#ownWarehouse })(...args);
+      const outcome = this.#isClosing
+        ? undefined
+        : await servePorts({ warehouse: this.#ownWarehouse, functions: this.#functions })(...args);
       return outcome && !("error" in outcome && this.#isClosing) ? outcome : { error: { message: CLOSING } };
     };
     if (!this.#claim?.isOwner) this.#claim = await claimFolder(this.store, serve);

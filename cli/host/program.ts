@@ -6,6 +6,8 @@ export interface Program {
   /** A compiled module whose default export is a pipeline. */
   url: string;
   params: Params;
+  /** The user's file that it was compiled from, if there is one. */
+  file?: string;
 }
 
 export async function importPipeline({ url }: Program): Promise<Pipeline> {

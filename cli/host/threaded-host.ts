@@ -36,7 +36,7 @@ export function threadedHost({
     try {
       await pool.invoke(invocation);
     } catch (error) {
-      if (!(error instanceof WorkerCrash && (await expireLease(host.runtime, invocation)))) throw error;
+      if (!(error instanceof WorkerCrash && (await expireLease(host.runtime, invocation, error.message)))) throw error;
       log({ severity: "WARNING", event: "retry", message: error.message });
     }
   };
@@ -46,15 +46,16 @@ export function threadedHost({
     { program, signature: plan.signature, settings, bucketsFolder: folder.bucketsFolder },
     { callPort: servePorts({ documents, warehouse, messages: host.queue }), log },
   );
+  folder.offer(program, host.runtime);
   return host;
 }
 
 /** A dead thread's lease need not run its course. It still counts as a crash, so a poison file ends up parked. */
-async function expireLease(runtime: Runtime, { event }: Invocation): Promise<boolean> {
+async function expireLease(runtime: Runtime, { event }: Invocation, error: string): Promise<boolean> {
   const work = event.type === "message" ? await getWork(runtime, Buffer.from(event.data).toString()) : undefined;
   if (!work?.envelope.lease) return false;
   await tryCommit(runtime.documents, [
-    setWork({ ...work, envelope: { ...work.envelope, lease: { ...work.envelope.lease, until: 0 } } }),
+    setWork({ ...work, envelope: { ...work.envelope, error, lease: { ...work.envelope.lease, until: 0 } } }),
   ]);
   await wake(runtime, [work.id]);
   return true;

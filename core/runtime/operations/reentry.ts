@@ -1,0 +1,63 @@
+import type { Format } from "../../formats/format.ts";
+import type { GraphNode } from "../../plan/graph.ts";
+import type { Lane, Plan } from "../../plan/plan.ts";
+import { DEAD_LETTERS_OUTPUT, type DeadLetter } from "../bundle/dead-letters.ts";
+
+/** Where a dead letter goes back into a stage, or why it cannot. */
+export type Reentry =
+  /** Its element is given to `node` again. */
+  | { type: "element"; node: GraphNode }
+  /** Its row is read again, and comes out of the source. */
+  | { type: "row"; node: GraphNode; reread: (raw: string, rawContext: unknown) => unknown }
+  | { type: "stays"; why: string };
+
+/** The lane that made some letters, even if its windows or its format have been changed since. */
+export function laneOfLetters(plan: Plan, laneKey: string): Lane | undefined {
+  const nameOf = (key: string): string => key.slice(0, key.lastIndexOf("."));
+  const namesakes = plan.lanes.filter(({ key }) => nameOf(key) === nameOf(laneKey));
+  return plan.laneByKey(laneKey) ?? (namesakes.length === 1 ? namesakes[0] : undefined);
+}
+
+/** `node` and all that its elements reach. */
+export function reachedFrom(plan: Plan, node: GraphNode): GraphNode[] {
+  const reached = new Set([node]);
+  for (const each of plan.nodes) {
+    if (each.inputs.some((input) => input.tag !== DEAD_LETTERS_OUTPUT && reached.has(input.node))) reached.add(each);
+  }
+  return [...reached];
+}
+
+export const overwrites = (node: GraphNode): boolean => node.role === "sink" && node.sink.overwrites === true;
+
+/** Judges the letters of one lane. The command and the task both ask it, so they agree. */
+export function reentries(plan: Plan, lane: Lane): (letter: DeadLetter) => Reentry {
+  const known = new Map<string, Reentry>();
+  return ({ step, element, row }) => {
+    const key = `${element ? "element" : row === undefined ? "nothing" : "row"} ${step}`;
+    if (!known.has(key)) known.set(key, judge(plan, lane, step, element !== undefined, row !== undefined));
+    return known.get(key)!;
+  };
+}
+
+function judge(plan: Plan, lane: Lane, step: string, hasElement: boolean, hasRow: boolean): Reentry {
+  const stays = (why: string): Reentry => ({ type: "stays", why });
+  const node = [lane.node, ...lane.steps, ...lane.downstream.map((next) => next.node)].find(
+    ({ name }) => name === step,
+  );
+  if (!node)
+    return stays(`The stage has no step "${step}" any more. Give the step that replaces it { name: "${step}" }.`);
+  const reached = reachedFrom(plan, node);
+  const total = reached.find(({ role }) => role === "group" || role === "view");
+  if (total && node.traits.bounded)
+    return stays(
+      `"${total.name}" has finished without them, and more rows would give a second, partial result. Run the pipeline again.`,
+    );
+  if (!node.traits.bounded && reached.some(overwrites))
+    return stays('Their file replaces a table whole. Send a corrected file, or use "weirflow reload".');
+
+  if (node.role !== "source")
+    return hasElement ? { type: "element", node } : stays(`What "${step}" was given could not be stored.`);
+  const { format } = node.source as { format?: Format<unknown> };
+  if (!hasRow || !format?.reread) return stays(`"${step}" cannot read one row on its own. Mend it at its source.`);
+  return { type: "row", node, reread: format.reread.bind(format) };
+}

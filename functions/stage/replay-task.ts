@@ -1,0 +1,75 @@
+import { decodeValues } from "../../core/base/codec.ts";
+import type { Context } from "../../core/model/context.ts";
+import { type Lane, LIVE } from "../../core/plan/plan.ts";
+import { Bundle } from "../../core/runtime/bundle/bundle.ts";
+import { type DeadLetter, type DeadLetters, letterFor, letterFrames } from "../../core/runtime/bundle/dead-letters.ts";
+import { type Reentry, reentries } from "../../core/runtime/operations/reentry.ts";
+import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
+import { newTask } from "../../core/runtime/protocol/delivery.ts";
+import { addressOf, getWork, loadWork } from "../../core/runtime/protocol/work.ts";
+import type { StoredElement } from "../../core/runtime/task.ts";
+import { passOn, senderOf } from "./outputs.ts";
+
+/** The dead letters of one document, to send through again. The first `skip` are done. */
+export interface ReplayTask {
+  type: "replay";
+  letters: string;
+  skip?: number;
+}
+
+/** How many letters go in before later steps catch up and the time is checked. */
+const CHUNK_LETTERS = 200;
+
+/**
+ * The task is named after its document, so there is never a second one, and its last commit deletes the document. In a
+ * bounded run that waits until the run is done, because a run that fails takes its work with it.
+ */
+export async function replayLetters(attempt: Attempt, lane: Lane, task: ReplayTask): Promise<void> {
+  const { runtime, scope } = attempt;
+  const stored = await getWork(runtime, task.letters);
+  if (!stored) return attempt.commit({ self: undefined });
+  const document = await loadWork<DeadLetters>(runtime, stored);
+  const bundle = await Bundle.open(attempt, lane);
+  const reentryOf = reentries(runtime.plan, lane);
+  let position = 0;
+  let isStopped = false;
+
+  reading: for await (const frame of letterFrames(runtime, document.data)) {
+    for (const letter of frame) {
+      if (position++ < (task.skip ?? 0)) continue;
+      resend(bundle, letter, reentryOf(letter));
+      if (position % CHUNK_LETTERS > 0) continue;
+      await bundle.drain();
+      if ((isStopped = attempt.timeIsShort())) break reading;
+    }
+  }
+
+  const outputs = passOn(attempt, lane, await bundle.finish());
+  if (!isStopped) return attempt.commit({ ...outputs, self: undefined, remove: scope === LIVE ? [document] : [] });
+  const rest = newTask(
+    runtime,
+    senderOf(attempt),
+    lane.key,
+    { ...task, skip: position },
+    addressOf(attempt.work.id).name,
+  );
+  await attempt.commit({ ...outputs, self: rest, wake: [...outputs.wake, rest.id] });
+}
+
+function resend(bundle: Bundle, letter: DeadLetter, reentry: Reentry): void {
+  if (reentry.type === "stays") return bundle.setAside(letter, false);
+  bundle.count("rowsReplayed", letter.rows);
+  const at: Context = bundle.newContext();
+  if (reentry.type === "element") {
+    const [{ value, ...place }] = decodeValues<StoredElement>(Buffer.from(letter.element!));
+    return bundle.input(reentry.node)(value, Object.assign(at, place));
+  }
+  const { file, line = 0, row, rawContext } = letter;
+  let value: unknown;
+  try {
+    value = reentry.reread(row!, rawContext);
+  } catch (error) {
+    return bundle.setAside({ ...letterFor(letter.step, error), file, line, row, rawContext });
+  }
+  bundle.output(reentry.node)(value, Object.assign(at, { line, timestamp: bundle.origin?.file?.updated ?? 0 }));
+}
