@@ -27,7 +27,7 @@ export interface StoredDocument {
   body: string;
 }
 
-export type CollectionName = "work" | "runs" | "ledger" | "receipts";
+export type CollectionName = "work" | "runs" | "ledger" | "receipts" | "seen";
 
 /** `"absent"`, `"present"`, or the version that the document must still have. */
 export type Precondition = "absent" | "present" | { version: string };
