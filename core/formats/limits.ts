@@ -1,13 +1,16 @@
-import { WeirflowError } from "../base/errors.ts";
+import { messageOf, WeirflowError } from "../base/errors.ts";
+import { MAX_COLUMNS } from "../bigquery/schema.ts";
+import { ServiceError } from "../ports/service-error.ts";
 
 const MIB = 1024 * 1024;
 
 /** A row is held several times over while it is parsed and written, and a function has 512 MiB. */
 export const MAX_ROW_BYTES = 32 * MIB;
-/** BigQuery's own limit for a table. */
-export const MAX_COLUMNS = 10_000;
+export { MAX_COLUMNS };
 /** Levels of arrays, objects or elements within one row. */
 export const MAX_DEPTH = 100;
+/** An Avro block, unpacked, or a Parquet row group as stored. Each is held whole while it is read. */
+export const MAX_BLOCK_BYTES = 256 * MIB;
 /** Unpacked. An invocation that resumes a gzip file must unpack all that came before, within its timeout. */
 export const MAX_GZIP_BYTES = 40 * 1024 * MIB;
 
@@ -21,6 +24,16 @@ export function badRow(message: string): WeirflowError {
 
 export function rowTooLong(line: number, hint = ""): WeirflowError {
   return badFile(`The row at line ${line} is longer than the limit of ${MAX_ROW_BYTES / MIB} MiB.${hint}`);
+}
+
+export function blockTooLarge(what: string): WeirflowError {
+  return badFile(`It has ${what} larger than the limit of ${MAX_BLOCK_BYTES / MIB} MiB. Write it with smaller ones.`);
+}
+
+/** Blames the file for what a library throws while decoding it, but not for a failure to fetch it. */
+export function damaged(format: string, error: unknown): unknown {
+  if (error instanceof WeirflowError || error instanceof ServiceError) return error;
+  return badFile(`It is not valid ${format}: ${messageOf(error)}`, error);
 }
 
 export const TOO_DEEP = `is nested deeper than the limit of ${MAX_DEPTH} levels.`;

@@ -1,11 +1,16 @@
+import { columnNameProblem } from "../bigquery/schema.ts";
+
+/** It leaves room for a number after it. */
 const MAX_NAME_LENGTH = 290;
-const RESERVED_PREFIX = /^_(?:TABLE_|FILE_|PARTITION|ROW_TIMESTAMP|_ROOT__|COLIDENTIFIER|CHANGE_)/i;
 
 /** A name that BigQuery takes, and that needs no quotes where its letters are Latin: `Cost Total $` → `Cost_Total`. */
 export function columnName(name: string): string {
   const words = name.normalize().match(/[\p{L}\p{M}\p{N}_]+/gu) ?? ["column"];
-  const joined = [...words.join("_")].slice(0, MAX_NAME_LENGTH).join("");
-  if (RESERVED_PREFIX.test(joined)) return `column${joined}`;
+  const joined = words
+    .join("_")
+    .slice(0, MAX_NAME_LENGTH)
+    .replace(/[\ud800-\udbff]$/, "");
+  if (columnNameProblem(joined)) return `column${joined}`;
   return /^\d/.test(joined) ? `_${joined}` : joined;
 }
 

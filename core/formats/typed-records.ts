@@ -5,7 +5,8 @@ import { parseSchema, type SchemaInput } from "../bigquery/schema.ts";
 import { valueReader } from "../bigquery/values.ts";
 import type { TableField } from "../ports/warehouse.ts";
 import { encodeJson } from "./json/encode.ts";
-import { LongDecimal } from "./json/parse.ts";
+import type { RowOutput } from "./format.ts";
+import { LongDecimal, parseJson } from "./json/parse.ts";
 import { badRow, MAX_COLUMNS, TOO_WIDE } from "./limits.ts";
 import { matchNames } from "./names.ts";
 import { A_FLAG, ANYTHING, type OptionRules } from "./options.ts";
@@ -39,8 +40,42 @@ export function isRecord(value: unknown): value is Fields {
   return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }
 
+/** Passes on parsed records, typed if there is a schema. One that does not fit is rejected as JSON. */
+export class TypedRecords<T> {
+  readonly #keepsDecimals: boolean;
+  readonly #typed: Reader;
+
+  constructor(options: RecordOptions, keepsDecimals = options.schema !== undefined) {
+    this.#keepsDecimals = keepsDecimals;
+    this.#typed = rowReader(options);
+  }
+
+  readonly reread = (json: string): T => this.#typed(parseJson(json, this.#keepsDecimals)) as T;
+
+  emit(record: unknown, line: number, output: RowOutput<T, never>): void {
+    let row: T;
+    try {
+      row = this.#typed(record) as T;
+    } catch (error) {
+      return output.reject({ error, line, raw: encodeJson(record) });
+    }
+    output.row(row, line);
+  }
+
+  /** `isRisky` is what `mayLoseDigits` says of any text that holds `json`. */
+  emitJson(json: string, line: number, isRisky: boolean, output: RowOutput<T, never>): void {
+    let row: T;
+    try {
+      row = this.#typed(parseJson(json, this.#keepsDecimals, isRisky)) as T;
+    } catch (error) {
+      return output.reject({ error, line, raw: json });
+    }
+    output.row(row, line);
+  }
+}
+
 /** Turns a parsed record into a typed row, or throws. With no schema it gives the record as it is. */
-export function rowReader(options: RecordOptions): Reader {
+function rowReader(options: RecordOptions): Reader {
   const fields = fieldsOf(options);
   if (!fields) return (value) => value;
   const read = recordReader(fields, options, "");
@@ -61,17 +96,11 @@ export function fieldReader(field: TableField, options: RecordOptions, path = ""
   }
   if (field.fields) {
     const read = recordReader(field.fields, options, `${name}.`);
-    return (value) => (isRecord(value) ? read(value) : check(value));
+    return (value) => (isRecord(value) ? read(value) : check(value === "" ? null : value));
   }
-  if (field.type === "JSON") return (value) => check(value === null || value === undefined ? null : encodeJson(value));
+  if (field.type === "JSON") return check;
   const readText = textReader({ ...field, name }, options);
-  return (value) => {
-    if (typeof value === "string") return readText(value, NO_CONVENTIONS);
-    if (value instanceof LongDecimal) return check(value.value);
-    const becomesText =
-      field.type === "STRING" && (typeof value === "number" || typeof value === "bigint" || typeof value === "boolean");
-    return check(becomesText ? String(value) : value);
-  };
+  return (value) => (typeof value === "string" ? readText(value, NO_CONVENTIONS) : check(value));
 }
 
 /** Compiles a function for each set of keys that it meets, up to a limit. */

@@ -1,4 +1,5 @@
-import Papa from "papaparse";
+import { initParser, type Schema, type SchemaColumn } from "udsv";
+import { getOrCreate } from "../../base/values.ts";
 import { MAX_COLUMNS, TOO_WIDE } from "../limits.ts";
 import type { Frame, Framer } from "../text/frames.ts";
 import { afterBreak, CARRIAGE_RETURN, LINE_FEED } from "../text/line-frames.ts";
@@ -9,13 +10,15 @@ export interface Dialect {
 }
 
 /**
- * Papa Parse cuts records into cells. It reports neither lines nor which cells were quoted, and lets one stray quote
- * swallow the rows after it, so the framer finds the records first and gives it only sound ones.
+ * uDSV cuts records into cells. It reports neither lines nor which cells were quoted, and lets a short record or a stray
+ * quote swallow the rows after it, so the framer finds the records first and gives it only sound ones.
  */
 export interface CsvFrame extends Frame {
   /** Each record as it was, and the line where it starts. */
   records: string[];
   lines: number[];
+  /** How many cells each has. */
+  widths: number[];
   /** By index: what the parser gets in place of a record. */
   rewritten: Map<number, string>;
   /** By index: why a record has no cells. */
@@ -25,7 +28,6 @@ export interface CsvFrame extends Frame {
 /** Starts a quoted cell that would otherwise be trimmed or taken for null. No valid text starts with it. */
 const VERBATIM = "\uDC00";
 const QUOTE = 34;
-const LONG_RECORD = 100_000;
 
 const BAD_QUOTE =
   'has a quote that is not closed at the end of its cell. Write a quote inside quotes as "", or set quotes: false (--no-quotes) if the file never quotes cells.';
@@ -44,12 +46,40 @@ export function isBlank(cell: string): boolean {
   return cellText(cell, true) === null;
 }
 
-/** The cells of each record. Read each through `cellText`. */
-export function cellsOf({ records, rewritten }: CsvFrame, { delimiter, quotes }: Dialect): string[][] {
+/** The cells of each record. Read each through `cellText`. One with a problem has a single empty cell. */
+export function cellsOf({ records, widths, rewritten, problems }: CsvFrame, dialect: Dialect): string[][] {
   const texts = rewritten.size === 0 ? records : records.map((record, i) => rewritten.get(i) ?? record);
-  // The first, empty line keeps the parser from dropping a U+FEFF that is data.
-  const config = { delimiter, newline: "\n", fastMode: !quotes } as const;
-  return records.length === 0 ? [] : Papa.parse<string[]>(`\n${texts.join("\n")}`, config).data.slice(1);
+  if (texts.length === 0) return [];
+  if (problems.size === 0 && widths.every((width) => width === widths[0])) return parse(texts, widths[0], dialect);
+
+  const byWidth = new Map<number, number[]>();
+  widths.forEach((width, i) => problems.has(i) || getOrCreate(byWidth, width, () => []).push(i));
+  const rows = texts.map(() => [""]);
+  for (const [width, indexes] of byWidth)
+    parse(
+      indexes.map((i) => texts[i]),
+      width,
+      dialect,
+    ).forEach((cells, i) => (rows[indexes[i]] = cells));
+  return rows;
+}
+
+function parse(records: string[], width: number, { delimiter, quotes }: Dialect): string[][] {
+  const quote = quotes ? '"' : "";
+  const cols = new Array<SchemaColumn>(width);
+  const parser = initParser({
+    skip: 0,
+    col: delimiter,
+    row: "\n",
+    encl: quote,
+    esc: quote,
+    trim: false,
+    cols,
+  } as Schema);
+  // The parser drops one U+FEFF from the start, which must not be one that is data.
+  const rows = parser.stringArrs(`${records[0][0] === "\uFEFF" ? "\uFEFF" : ""}${records.join("\n")}\n`);
+  rows.length = records.length;
+  return rows;
 }
 
 /** A record whose quotes are malformed ends with the line on which the quote opened, so that later rows are kept. */
@@ -61,6 +91,7 @@ export function csvFramer({ delimiter, quotes }: Dialect): Framer<CsvFrame> {
     const frame: CsvFrame = {
       records: [],
       lines: [],
+      widths: [],
       rewritten: new Map(),
       problems: new Map(),
       length: 0,
@@ -78,9 +109,19 @@ export function csvFramer({ delimiter, quotes }: Dialect): Framer<CsvFrame> {
       return Math.min(lineFeed, carriageReturn);
     };
 
+    let nextDelimiter = -1;
+    const delimitersIn = (start: number, end: number): number => {
+      let count = 0;
+      if (nextDelimiter < start) nextDelimiter = find(delimiter, start);
+      for (; nextDelimiter < end; count++) nextDelimiter = find(delimiter, nextDelimiter + 1);
+      return count;
+    };
+
     for (let start = 0; start < length; start = frame.length) {
       let end = lineEnd(start);
       let lineCount = 1;
+      let width = 1;
+      let countedTo = start;
       let problem: string | undefined;
       let rewritten = "";
       let rewrittenTo = start;
@@ -111,7 +152,8 @@ export function csvFramer({ delimiter, quotes }: Dialect): Framer<CsvFrame> {
           rewritten += `${text.slice(rewrittenTo, cellStart)}"${VERBATIM}${text.slice(open + 1, close + 1)}`;
           rewrittenTo = cellEnd;
         }
-        quote = close;
+        width += delimitersIn(countedTo, open);
+        countedTo = quote = close;
       }
       if (!isLast && end >= length - 1 && text.charCodeAt(end) !== LINE_FEED) return frame;
 
@@ -119,25 +161,14 @@ export function csvFramer({ delimiter, quotes }: Dialect): Framer<CsvFrame> {
         const record = text.slice(start, end);
         const index = frame.records.push(record) - 1;
         frame.lines.push(frame.line);
-        if (record.length > LONG_RECORD && isTooWide(record, delimiterCode)) problem ??= TOO_WIDE;
+        frame.widths.push((width += delimitersIn(countedTo, end)));
+        if (width > MAX_COLUMNS) problem ??= TOO_WIDE;
         if (problem) frame.problems.set(index, problem);
-        if (problem || rewritten) frame.rewritten.set(index, problem ? "" : rewritten + text.slice(rewrittenTo, end));
+        else if (rewritten) frame.rewritten.set(index, rewritten + text.slice(rewrittenTo, end));
       }
       frame.line += lineCount;
       frame.length = Math.min(afterBreak(text, end), length);
     }
     return frame;
   };
-}
-
-/** Refuses a record of millions of cells before an array is made for them. */
-function isTooWide(record: string, delimiterCode: number): boolean {
-  let cells = 1;
-  let isQuoted = false;
-  for (let i = 0; i < record.length && cells <= MAX_COLUMNS; i++) {
-    const code = record.charCodeAt(i);
-    if (code === QUOTE) isQuoted = !isQuoted;
-    else if (code === delimiterCode && !isQuoted) cells++;
-  }
-  return cells > MAX_COLUMNS;
 }

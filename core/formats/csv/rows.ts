@@ -1,4 +1,6 @@
 import { compile, propertyKey } from "../../base/compile.ts";
+import { BadValueError } from "../../base/errors.ts";
+import type { FieldInput } from "../../bigquery/schema.ts";
 import { valueReader } from "../../bigquery/values.ts";
 import type { TableField } from "../../ports/warehouse.ts";
 import { parseJson } from "../json/parse.ts";
@@ -100,9 +102,10 @@ export function isEmptyRow(cells: string[]): boolean {
 }
 
 /** Reads the plainest spelling in line, and leaves all others to the column's reader. */
-function cellSource({ type, mode }: TableField, cell: string, reader: string, options: CsvOptions): string {
+function cellSource(field: FieldInput, cell: string, reader: string, options: CsvOptions): string {
+  const { type, mode, maxLength } = field;
   const read = `${reader}(${cell}, conventionsOf)`;
-  if (mode === "REPEATED" || options.nullValues?.length) return read;
+  if (mode === "REPEATED" || maxLength || options.nullValues?.length) return read;
   if (type === "INT64") return `(value = quickInteger(${cell})) === value ? value : ${read}`;
   if (type === "BIGINT") return `(value = quickInteger(${cell})) === value ? BigInt(value) : ${read}`;
   if (type === "FLOAT64") return `(value = quickDecimal(${cell})) === value ? value : ${read}`;
@@ -114,10 +117,16 @@ function cellSource({ type, mode }: TableField, cell: string, reader: string, op
 function cellReader(field: TableField, options: CsvOptions, trims: boolean): CellReader {
   const check = valueReader(field);
   let read = textReader(field, options);
-  if (field.mode === "REPEATED" || field.fields) {
+  if (field.mode === "REPEATED" || field.fields || field.type === "JSON") {
     // A cell can hold a list or a record only as JSON.
     const readNested = fieldReader(field, options);
-    read = (text) => readNested(/^[[{]/.test(text) ? parseJson(text, true) : text || null);
+    read = (text) => {
+      try {
+        return readNested(text === "" ? null : parseJson(text, true));
+      } catch (error) {
+        throw error instanceof BadValueError ? error : new BadValueError(field.name, text, "is not valid JSON.");
+      }
+    };
   }
   return (cell, conventionsOf) => {
     const text = cellText(cell, trims);

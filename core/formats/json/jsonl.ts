@@ -1,44 +1,19 @@
 import type { RowOf, SchemaInput } from "../../bigquery/schema.ts";
-import type { Format, RowOutput, WritableFormat } from "../format.ts";
+import type { Format, WritableFormat } from "../format.ts";
 import { checkOptions } from "../options.ts";
 import { asUtf8, ENCODING_RULES, type EncodingOptions } from "../text/encoding.ts";
 import { readFrames, splitFrames, type TextRange, WHOLE_FILE } from "../text/frames.ts";
 import { frameLines } from "../text/line-frames.ts";
-import { RECORD_RULES, type RecordOptions, rowReader } from "../typed-records.ts";
+import { RECORD_RULES, type RecordOptions, TypedRecords } from "../typed-records.ts";
 import { encodeJson } from "./encode.ts";
-import { mayLoseDigits, parseJson } from "./parse.ts";
+import { mayLoseDigits } from "./parse.ts";
 
 export interface JsonlOptions<S extends SchemaInput | undefined = SchemaInput | undefined>
   extends RecordOptions<S>, EncodingOptions {}
 
 export const JSONL_RULES = { ...RECORD_RULES, ...ENCODING_RULES };
 
-/** Reads rows from their JSON texts. */
-export class JsonRows<T> {
-  readonly #keepsDecimals: boolean;
-  readonly #typed: (value: unknown) => unknown;
-
-  constructor(options: RecordOptions, keepsDecimals = options.schema !== undefined) {
-    this.#keepsDecimals = keepsDecimals;
-    this.#typed = rowReader(options);
-  }
-
-  read(raw: string, isRisky = true): T {
-    return this.#typed(parseJson(raw, this.#keepsDecimals, isRisky)) as T;
-  }
-
-  emit(raw: string, line: number, isRisky: boolean, output: RowOutput<T, never>): void {
-    let row: T;
-    try {
-      row = this.read(raw, isRisky);
-    } catch (error) {
-      return output.reject({ error, line, raw });
-    }
-    output.row(row, line);
-  }
-}
-
-export function jsonlFormat<T>(options: JsonlOptions, rows: JsonRows<T>): Format<T, TextRange> {
+export function jsonlFormat<T>(options: JsonlOptions, rows: TypedRecords<T>): Format<T, TextRange> {
   return {
     name: "jsonl",
     async *split(file, splitOptions) {
@@ -50,11 +25,11 @@ export function jsonlFormat<T>(options: JsonlOptions, rows: JsonRows<T>): Format
         for (let i = 0; i < lines.length; i++) {
           // Files that were joined end to end may have a byte order mark on any line, which `trim` drops too.
           const raw = lines[i].charCodeAt(0) === 123 ? lines[i] : lines[i].trim();
-          if (raw !== "") rows.emit(raw, line + i, isRisky, output);
+          if (raw !== "") rows.emitJson(raw, line + i, isRisky, output);
         }
       });
     },
-    reread: (raw) => rows.read(raw),
+    reread: rows.reread,
   };
 }
 
@@ -71,7 +46,7 @@ export function jsonl<T = Record<string, unknown>>(
 export function jsonl(options: JsonlOptions = {}): Format<unknown, TextRange> & WritableFormat<unknown> {
   checkOptions("jsonl", options, JSONL_RULES);
   return {
-    ...jsonlFormat(options, new JsonRows(options)),
+    ...jsonlFormat(options, new TypedRecords(options)),
     extension: "jsonl",
     openEncoder: () => (row) => `${encodeJson(row)}\n`,
   };

@@ -1,0 +1,86 @@
+// Avro and Parquet declare the same kinds of values. These turn each into the form that pipelines see.
+import { compile, literal, propertyKey } from "../../base/compile.ts";
+import { daysToDate, microsToDatetime, microsToTime } from "../../bigquery/civil-time.ts";
+import { BIGNUMERIC_SCALE, bytesToUnscaled, NUMERIC_SCALE, unscaledToDecimal } from "../../bigquery/decimals.ts";
+import type { TableField } from "../../ports/warehouse.ts";
+import { columnName, freeName } from "../names.ts";
+
+/** What a declared type is in BigQuery, and how a decoded value that is not null gets there. */
+export interface Column extends Omit<TableField, "name"> {
+  convert(this: void, value: never): unknown;
+}
+
+export type TimeUnit = "millis" | "micros" | "nanos";
+
+const NANOS_IN = { millis: 1_000_000n, micros: 1000n, nanos: 1n };
+
+export const plain = (type: string): Column => ({ type, convert: (value) => value });
+
+export const orNull =
+  ({ convert }: Column) =>
+  (value: unknown): unknown =>
+    value === null || value === undefined ? null : convert(value as never);
+
+export const integer = (type = "INT64"): Column => ({
+  type,
+  convert: (value: number | bigint) => (Number.isSafeInteger(Number(value)) ? Number(value) : value),
+});
+
+/** A copy, since the decoder's bytes are a view of a whole block. */
+export const BYTES: Column = { type: "BYTES", convert: (bytes: Uint8Array) => new Uint8Array(bytes) };
+
+export const DATE: Column = { type: "DATE", convert: daysToDate };
+
+export function decimal(precision: number, scale: number): Column {
+  const fits = (wholeDigits: number, mostScale: number): boolean =>
+    precision - scale <= wholeDigits && scale <= mostScale;
+  return {
+    type: fits(29, NUMERIC_SCALE) ? "NUMERIC" : fits(38, BIGNUMERIC_SCALE) ? "BIGNUMERIC" : "STRING",
+    convert: (value: Uint8Array | number | bigint) =>
+      unscaledToDecimal(value instanceof Uint8Array ? bytesToUnscaled(value) : BigInt(value), scale),
+  };
+}
+
+/** Nanoseconds are kept in the text, where a column that cannot hold them refuses them. */
+export function temporal(type: "TIME" | "DATETIME" | "TIMESTAMP", unit: TimeUnit): Column {
+  return {
+    type,
+    convert(count: number | bigint) {
+      const nanos = BigInt(count) * NANOS_IN[unit];
+      const beyondMicros = ((nanos % 1000n) + 1000n) % 1000n;
+      const text = (type === "TIME" ? microsToTime : microsToDatetime)((nanos - beyondMicros) / 1000n);
+      if (type !== "TIMESTAMP" && beyondMicros === 0n) return text;
+      const finer = beyondMicros === 0n ? "" : String(beyondMicros).padStart(3, "0");
+      return `${text}${text.includes(".") ? "" : ".000000"}${finer}${type === "TIMESTAMP" ? "Z" : ""}`;
+    },
+  };
+}
+
+/** BigQuery has no arrays of arrays. */
+export function list(item: Column): Column {
+  const convertItem = orNull(item);
+  const convert = (items: Iterable<unknown>): unknown[] => Array.from(items, convertItem);
+  return item.mode === "REPEATED" ? { type: "JSON", convert } : { ...item, mode: "REPEATED", convert };
+}
+
+export function map(value: Column): Column {
+  const convertValue = orNull(value);
+  return {
+    type: "JSON",
+    convert: (entries: object) =>
+      Object.fromEntries(Object.entries(entries).map(([key, each]) => [key, convertValue(each)])),
+  };
+}
+
+export function record(members: [name: string, Column][]): Column {
+  const taken = new Set<string>();
+  const properties = members.map(([name], i) => `${propertyKey(name)}: converters[${i}](record[${literal(name)}])`);
+  const convert = compile<Column["convert"]>(`(record) => ({ ${properties.join(",\n")} })`, {
+    converters: members.map(([, column]) => orNull(column)),
+  });
+  const fields = members.map(([name, { convert, ...field }]) => ({
+    name: freeName(columnName(name), taken),
+    ...field,
+  }));
+  return fields.length === 0 ? { type: "JSON", convert } : { type: "RECORD", fields, convert };
+}

@@ -1,0 +1,161 @@
+import type { SaxesParser, SaxesTagPlain } from "saxes";
+import { preview } from "../base/errors.ts";
+import type { RowOf, SchemaInput } from "../bigquery/schema.ts";
+import type { Format, ReadableFile } from "./format.ts";
+import { JSONL_RULES } from "./json/jsonl.ts";
+import { badFile, MAX_DEPTH, MAX_ROW_BYTES, rowTooLong, TOO_DEEP } from "./limits.ts";
+import { checkOptions, type OptionRules } from "./options.ts";
+import { readRange } from "./readable.ts";
+import { asUtf8, ENCODING_RULES, type EncodingOptions } from "./text/encoding.ts";
+import { type Frame, frames, type TextRange, WHOLE_FILE } from "./text/frames.ts";
+import { type RecordOptions, TypedRecords } from "./typed-records.ts";
+
+export interface XmlOptions<S extends SchemaInput | undefined = SchemaInput | undefined>
+  extends RecordOptions<S>, EncodingOptions {
+  /** The name of the element that is a row, with or without its prefix. Default: the root's children, if they agree. */
+  record?: string;
+}
+
+export const XML_RULES: OptionRules<XmlOptions> = {
+  ...JSONL_RULES,
+  record: ["the name of an element", (name) => typeof name === "string" && /^[^\s<>/]+$/.test(name)],
+};
+
+/** A parser's state cannot be stored, so a later invocation parses from the start and passes over the rows read. */
+interface XmlRange {
+  rowsRead: number;
+}
+
+interface Element {
+  line: number;
+  text: string;
+  isNil: boolean;
+  fields: Map<string, unknown[]>;
+}
+
+const MAX_NAMES_SHOWN = 12;
+
+const localName = (name: string): string => name.slice(name.indexOf(":") + 1);
+
+function addField({ fields }: Element, name: string, value: unknown): void {
+  if (!fields.get(name)?.push(value)) fields.set(name, [value]);
+}
+
+/** Attributes and children are fields, one that repeats is an array, and text beside them is the field `value`. */
+function valueOf(element: Element, isRow: boolean): unknown {
+  const text = element.text.trim();
+  if (element.fields.size === 0 && !isRow) return element.isNil ? null : text;
+  if (text !== "") addField(element, "value", text);
+  return Object.fromEntries(
+    [...element.fields].map(([name, values]) => [name, values.length > 1 ? values : values[0]]),
+  );
+}
+
+/** Builds rows from a parser's events. saxes never reads a DTD's entities, so none can reach outside the file. */
+class XmlRows {
+  readonly found: [row: unknown, line: number][] = [];
+  readonly #parser: SaxesParser;
+  readonly #record: string | undefined;
+  readonly #open: Element[] = [];
+  readonly #otherNames = new Set<string>();
+  #rowName: string | undefined;
+  #depth = 0;
+  #line = 1;
+  /** Where the parser was when it last held nothing. */
+  #settledAt = 0;
+
+  constructor(parser: SaxesParser, record: string | undefined) {
+    this.#parser = parser;
+    this.#record = record;
+    // The parser has read one character past the name, which may be a line break.
+    parser.on("opentagstart", () => (this.#line = parser.line - (parser.column === 0 ? 1 : 0)));
+    parser.on("opentag", (tag) => this.#enter(tag));
+    parser.on("closetag", ({ name }) => this.#leave(name));
+    for (const event of ["text", "cdata"] as const)
+      parser.on(event, (text) => void (this.#open.length > 0 && (this.#open.at(-1)!.text += text)));
+    parser.on("error", ({ message }) => {
+      const hint = message.includes("entity") ? " Only XML's own entities are read, and none from a DOCTYPE." : "";
+      throw badFile(`It is not valid XML at line ${parser.line}: ${message.replace(/^\d+:\d+: /, "")}${hint}`);
+    });
+  }
+
+  write(text: string, isLast: boolean): void {
+    this.#parser.write(text);
+    if (this.#parser.position - this.#settledAt > MAX_ROW_BYTES) throw rowTooLong(this.#open[0]?.line ?? this.#line);
+    if (!isLast) return;
+    this.#parser.close();
+    if (this.#rowName !== undefined || this.#otherNames.size <= 1) return;
+    throw badFile(
+      `It has no element ${preview(this.#record)}. Set the record option (--record) to one of ${[...this.#otherNames].join(", ")}.`,
+    );
+  }
+
+  #enter({ name, attributes }: SaxesTagPlain): void {
+    if (++this.#depth > MAX_DEPTH) throw badFile(`The element at line ${this.#line} ${TOO_DEEP}`);
+    if (this.#open.length === 0 && !this.#startsRow(name)) {
+      if (this.#otherNames.size < MAX_NAMES_SHOWN) this.#otherNames.add(name);
+      this.#settledAt = this.#parser.position;
+      return;
+    }
+    const element: Element = { line: this.#line, text: "", isNil: false, fields: new Map() };
+    for (const [key, value] of Object.entries(attributes)) {
+      if (key === "xsi:nil") element.isNil = value === "true" || value === "1";
+      else if (!/^xmlns(?::|$)/.test(key)) addField(element, localName(key), value);
+    }
+    this.#open.push(element);
+  }
+
+  #startsRow(name: string): boolean {
+    const record = this.#record;
+    if (record === undefined ? this.#depth !== 2 : name !== record && localName(name) !== record) return false;
+    if (record === undefined && name !== (this.#rowName ?? name))
+      throw badFile(`Its rows may be <${this.#rowName}> or <${name}>. Set the record option (--record) to their name.`);
+    this.#rowName = name;
+    return true;
+  }
+
+  #leave(name: string): void {
+    this.#depth--;
+    const element = this.#open.pop();
+    const parent = this.#open.at(-1);
+    if (parent) return addField(parent, localName(name), valueOf(element!, false));
+    if (element) this.found.push([valueOf(element, true), element.line]);
+    this.#settledAt = this.#parser.position;
+  }
+}
+
+async function declaredEncoding(file: ReadableFile): Promise<string | undefined> {
+  const name = /^<\?xml[^>]*encoding=["']([\w-]+)/.exec((await readRange(file, 0, 200)).toString("latin1"))?.[1];
+  const [, isKnown] = ENCODING_RULES.encoding;
+  // A declaration that can be read byte by byte is not in UTF-16, whatever it says.
+  return isKnown(name) && !/^utf/i.test(name!) ? name : undefined;
+}
+
+/** XML, with a row for each `record` element. Without a `schema`, every value is a string. */
+export function xml<const S extends SchemaInput>(options: XmlOptions<S> & { schema: S }): Format<RowOf<S>>;
+export function xml<T = Record<string, unknown>>(options?: XmlOptions): Format<T>;
+export function xml(options: XmlOptions = {}): Format<unknown, XmlRange> {
+  checkOptions("xml", options, XML_RULES);
+  const records = new TypedRecords(options);
+  return {
+    name: "xml",
+    async read(stored, range, output) {
+      const { SaxesParser } = await import("saxes");
+      const file = await asUtf8(stored, { encoding: options.encoding ?? (await declaredEncoding(stored)) });
+      const parser = new SaxesParser();
+      const rows = new XmlRows(parser, options.record);
+      const parse = (text: string, _: TextRange, isLast: boolean): Frame & Pick<XmlRows, "found"> => {
+        rows.write(text, isLast);
+        return { length: text.length, line: parser.line, found: rows.found.splice(0) };
+      };
+      let rowsRead = 0;
+      for await (const [{ found }] of frames(file, WHOLE_FILE, parse)) {
+        const unread = found.slice(Math.max((range?.rowsRead ?? 0) - rowsRead, 0));
+        rowsRead += found.length;
+        if (unread.length > 0 && !(await output.proceed({ rowsRead: rowsRead - unread.length }))) return;
+        for (const [row, line] of unread) records.emit(row, line, output);
+      }
+    },
+    reread: records.reread,
+  };
+}
