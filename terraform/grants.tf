@@ -1,8 +1,12 @@
 # Every grant adds one member, so none can take away access that others have.
 
 locals {
+  staging_needs = [
+    for to in concat(["stage-files"], contains(local.topic_needs[*].to, "subscribe") ? ["stage-messages"] : []) :
+    { to = to, bucket = local.staging_bucket }
+  ]
   bucket_grants = distinct(flatten([
-    for need in concat(local.bucket_needs, [{ to = "stage-files", bucket = local.staging_bucket }]) : [
+    for need in concat(local.bucket_needs, local.staging_needs) : [
       for account, roles in local.bucket_roles[need.to] : [for role in roles : { bucket = need.bucket, account = account, role = role }]
       if contains(local.runtime_accounts, account)
     ] if !contains(var.already_granted.buckets, need.bucket)
@@ -92,11 +96,11 @@ resource "google_pubsub_topic_iam_member" "wake" {
 }
 
 resource "google_pubsub_topic_iam_member" "publish" {
-  for_each   = { for pair in setproduct(["load-job"], local.published_topics) : "${pair[0]} ${pair[1]}" => pair }
-  project    = split("/", each.value[1])[1]
-  topic      = basename(each.value[1])
+  for_each   = local.published_topics
+  project    = split("/", each.key)[1]
+  topic      = basename(each.key)
   role       = "roles/pubsub.publisher"
-  member     = local.members[each.value[0]]
+  member     = local.members["load-job"]
   depends_on = [google_pubsub_topic.created]
 }
 

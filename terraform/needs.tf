@@ -6,6 +6,8 @@ locals {
     read-files  = { stage = ["objectViewer"] }
     watch-files = { ingest = ["objectViewer"], stage = ["objectViewer"], tick = ["objectViewer"] }
     write-files = { load-job = ["objectUser"] }
+    # A message too large for a document waits in the staging bucket.
+    stage-messages = { ingest = ["objectUser"] }
     # A load job needs storage.buckets.get, which no object role has.
     stage-files = { load-job = ["legacyBucketReader", "objectUser"], stage = ["legacyBucketReader", "objectUser"], tick = ["objectUser"] }
   }

@@ -29,7 +29,7 @@ function datasetFor(destination: Destination, row: unknown, timeMs: number): str
   try {
     const dataset = /^((?:[\w-]+[:.])?\w+)\.[^.]+$/.exec(String(destination(row as never, context as never)))?.[1];
     // A dataset made from a missing field is not one that the user meant.
-    return dataset?.includes("undefined") ? undefined : dataset;
+    return /undefined|NaN/i.test(dataset ?? "") ? undefined : dataset;
   } catch {
     return undefined;
   }

@@ -26,18 +26,18 @@ export function tablesIn(sql: string): TableUse[] | undefined {
   const parsed = parse(sql.replace(/\b(from|join)\s*\[([\w-]+:)?(\w+\.[\w$-]+)\]/gi, "$1 `$2$3`"), Dialect.BigQuery);
   if (!parsed.success) return undefined;
   const uses: TableUse[] = [];
-  const localNames = new Set<string | undefined>();
+  const aliases = new Set<string | undefined>();
   const visit = (node: unknown, isWritten: boolean): void => {
     if (typeof node !== "object" || node === null) return;
     const { catalog, schema, name, alias } = node as TableNode;
-    if (alias) localNames.add(alias.name);
     if ("schema" in node && name?.name) {
       const table = [catalog, schema, name].flatMap((part) => part?.name ?? []).join(".");
-      if (table.includes(".")) uses.push({ table, isWritten });
+      // `FROM orders o, o.items` unnests a column.
+      if (table.includes(".") && !aliases.has(table.split(".")[0])) uses.push({ table, isWritten });
+      aliases.add(alias?.name);
     }
     for (const [key, child] of Object.entries(node)) visit(child, isWritten && !READING.has(key));
   };
   visit(parsed.ast, true);
-  // `FROM orders o, o.items` unnests a column.
-  return uses.filter(({ table }) => !localNames.has(table.split(".")[0]));
+  return uses;
 }

@@ -27,7 +27,7 @@ run "defaults" {
   }
 
   assert {
-    condition     = google_firestore_field.this["receipts expiresAt"].ttl_config != [] && length(google_firestore_field.this["work *"].index_config[0].indexes) == 0
+    condition     = google_firestore_field.this["seen expiresAt"].ttl_config != [] && length(google_firestore_field.this["work *"].index_config[0].indexes) == 0
     error_message = "The TTL and the exemptions must be declared."
   }
 }

@@ -1,0 +1,104 @@
+import { WeirflowError } from "../../core/base/errors.ts";
+import { END_OF_TIME, SECOND_MS } from "../../core/base/time.ts";
+import { LIVE } from "../../core/plan/plan.ts";
+import { catchUp, startRun } from "../../core/runtime/progress/runs.ts";
+import { isOpen, readRun } from "../../core/runtime/protocol/run-records.ts";
+import { type Counts, readTallies, sumCounts } from "../../core/runtime/protocol/tallies.ts";
+import { addressOf, PARKED, parseWork, type Work } from "../../core/runtime/protocol/work.ts";
+import type { Runtime } from "../../core/runtime/runtime.ts";
+import type { RunResult } from "../../functions/host/drive.ts";
+import { isHeld } from "../../core/runtime/progress/held.ts";
+
+export interface FollowOptions {
+  onProgress?: (counts: Counts) => void;
+  /** Stops the watching, and not the work. */
+  signal?: AbortSignal;
+}
+
+type Outcome = Pick<RunResult, "counts" | "error">;
+
+const POLL_MS = SECOND_MS;
+const LIST_LIMIT = 1000;
+
+/**
+ * Starts a bounded run on the deployed functions, or joins the one that is going. For an event-driven pipeline, has
+ * them take in what has landed. Undefined if the signal came first.
+ */
+export async function runOnDeployment(
+  runtime: Runtime,
+  options: FollowOptions & { maxBadRows?: number } = {},
+): Promise<RunResult | undefined> {
+  if (runtime.plan.isLive) return followLive(runtime, options, () => catchUp(runtime));
+  for (;;) {
+    const { id, signature } = await startRun(runtime, { maxBadRows: options.maxBadRows });
+    const result = await followRun(runtime, id, options);
+    // A run of an earlier revision that had begun to write is finished first.
+    if (!result || signature === runtime.plan.signature) return result;
+  }
+}
+
+/** Waits for work that has been started already. */
+export async function followDeployment(runtime: Runtime, options: FollowOptions = {}): Promise<RunResult | undefined> {
+  if (runtime.plan.isLive) return followLive(runtime, options, async () => {});
+  const { value: run } = await readRun(runtime.documents);
+  return run ? followRun(runtime, run.id, options) : withLeftovers(runtime, { counts: {} });
+}
+
+function followRun(runtime: Runtime, id: string, options: FollowOptions): Promise<RunResult | undefined> {
+  return poll(runtime, options, async () => {
+    // The tallies are deleted once the run has its totals, so they are read first.
+    const counts = await readTallies(runtime.documents, id);
+    const { value: run } = await readRun(runtime.documents);
+    if (run?.id !== id) {
+      throw new WeirflowError("failed", `${id} has ended and another run has begun. weirflow status shows both.`);
+    }
+    return { counts: run.counts ?? counts, error: run.error, isOver: !isOpen(run) && run.counts !== undefined };
+  });
+}
+
+async function followLive(
+  runtime: Runtime,
+  options: FollowOptions,
+  start: () => Promise<void>,
+): Promise<RunResult | undefined> {
+  const before = await readTallies(runtime.documents, LIVE);
+  const undone = Object.fromEntries(Object.entries(before).map(([name, amount]) => [name, -amount]));
+  await start();
+  return poll(runtime, options, async () => {
+    const isOver = !(await scheduledWork(runtime)).some((work) => isUnderWay(runtime, work));
+    return { counts: sumCounts([await readTallies(runtime.documents, LIVE), undone]), isOver };
+  });
+}
+
+/** The timers of windows and watermarks never end, but a destination is due only while it has a batch to write. */
+function isUnderWay(runtime: Runtime, work: Work): boolean {
+  if (isHeld(runtime, work)) return false;
+  const { kind, laneKey } = addressOf(work.id);
+  return kind !== "head" || work.envelope.lease !== undefined || runtime.plan.laneByKey(laneKey)?.node.role === "sink";
+}
+
+async function poll(
+  runtime: Runtime,
+  { onProgress, signal }: FollowOptions,
+  look: () => Promise<Outcome & { isOver: boolean }>,
+): Promise<RunResult | undefined> {
+  while (!signal?.aborted) {
+    const { isOver, ...outcome } = await look();
+    onProgress?.(outcome.counts);
+    if (isOver) return withLeftovers(runtime, outcome);
+    await runtime.clock.sleep(POLL_MS);
+  }
+  return undefined;
+}
+
+async function scheduledWork({ documents }: Runtime): Promise<Work[]> {
+  return (await documents.list({ collection: "work", by: "dueAt", atMost: END_OF_TIME, limit: LIST_LIMIT })).map(
+    parseWork,
+  );
+}
+
+async function withLeftovers(runtime: Runtime, outcome: Outcome): Promise<RunResult> {
+  const parked = await runtime.documents.list({ collection: "work", by: "names", anyOf: [PARKED], limit: LIST_LIMIT });
+  const held = (await scheduledWork(runtime)).filter((work) => isHeld(runtime, work));
+  return { ...outcome, parked: parked.map(parseWork), held };
+}

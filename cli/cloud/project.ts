@@ -1,0 +1,34 @@
+import { type Endpoints, type GooglePorts, googlePorts } from "../../core/ports/google/index.ts";
+import { FolderObjects } from "../../core/ports/local/folder-objects.ts";
+import { type Objects, parseObjectUri } from "../../core/ports/objects.ts";
+import type { Warehouse } from "../../core/ports/warehouse.ts";
+
+export interface Project {
+  warehouse: Warehouse;
+  /** Cloud Storage for a `gs://` URI, and this machine's disk for a plain path. */
+  objects: Objects;
+  close(): Promise<void>;
+}
+
+/** Google's services, or the stand-ins that `WEIRFLOW_ENDPOINTS` lists. */
+export function cloudPorts(projectId: string, deployment = ""): GooglePorts {
+  const { WEIRFLOW_ENDPOINTS } = process.env;
+  const endpoints = WEIRFLOW_ENDPOINTS ? (JSON.parse(WEIRFLOW_ENDPOINTS) as Endpoints) : undefined;
+  return googlePorts({ projectId, namespace: deployment, firestoreDatabase: deployment, endpoints });
+}
+
+/** The services of a project that need no deployed pipeline. */
+export function openProject({ project }: { project: string }): Project {
+  const ports = cloudPorts(project);
+  const disk = new FolderObjects("");
+  const storeOf = (uri: string): Objects => (parseObjectUri(uri) ? ports.objects : disk);
+  // Every method takes a URI first.
+  const objects = new Proxy(ports.objects, {
+    get: (_, method: keyof Objects | "then") =>
+      method === "then"
+        ? undefined
+        : (uri: string, ...rest: unknown[]): unknown =>
+            Reflect.apply(storeOf(uri)[method] as () => unknown, storeOf(uri), [uri, ...rest]),
+  });
+  return { warehouse: ports.warehouse, objects, close: () => ports.close() };
+}
