@@ -74,7 +74,7 @@ export function rowBuilder(header: string[], fields: TableField[] | undefined, o
 
   const fit = (cells: string[]): void => {
     const isShort = cells.length < header.length;
-    if (isShort ? !options.allowJaggedRows : !cells.slice(header.length).every((cell) => !cellText(cell, true))) {
+    if (isShort ? !options.allowJaggedRows : hasStrayCells(cells, header.length)) {
       const hint = isShort
         ? "If rows may leave out their last cells, set allowJaggedRows (--allow-jagged-rows)."
         : "A cell that holds the delimiter needs quotes.";
@@ -95,6 +95,11 @@ export function rowBuilder(header: string[], fields: TableField[] | undefined, o
     { readers, fit, cellText, quickInteger, quickDecimal },
   );
   return { columns, build };
+}
+
+/** Empty cells after the last column are only a trailing delimiter. */
+export function hasStrayCells(cells: string[], width: number): boolean {
+  return cells.length > width && cells.slice(width).some((cell) => cellText(cell, true));
 }
 
 export function isEmptyRow(cells: string[]): boolean {

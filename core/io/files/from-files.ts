@@ -6,7 +6,7 @@ import { fileReader, fileSeed } from "./file-reader.ts";
 import { Glob } from "./glob.ts";
 
 /** How many objects one task lists, and so how many tasks one commit creates. */
-const PAGE_SIZE = 400;
+export const FILES_PER_PAGE = 400;
 
 export interface FileSource<T = unknown> extends Source<T, StoredObject> {
   readonly glob: Glob;
@@ -19,8 +19,21 @@ export async function listMatches(
   glob: Glob,
   after: string | undefined,
 ): Promise<{ matches: StoredObject[]; cursor?: string }> {
-  const page = await objects.list(glob.prefix, { after, limit: PAGE_SIZE, shallow: glob.isShallow });
-  return { matches: page.filter(({ uri }) => glob.matches(uri)), cursor: page[PAGE_SIZE - 1]?.uri };
+  const page = await objects.list(glob.prefix, { after, limit: FILES_PER_PAGE, shallow: glob.isShallow });
+  return { matches: page.filter(({ uri }) => glob.matches(uri)), cursor: page[FILES_PER_PAGE - 1]?.uri };
+}
+
+/** As `listMatches`, but a page is empty only at the end, and a file whose very name is the glob is the only match. */
+export async function matchingFiles(
+  objects: Objects,
+  glob: Glob,
+  after: string | undefined,
+): ReturnType<typeof listMatches> {
+  const exact = after === undefined ? await objects.stat(glob.text) : undefined;
+  if (exact) return { matches: [exact] };
+  let page = glob.hasWildcards ? await listMatches(objects, glob, after) : { matches: [] };
+  while (page.matches.length === 0 && page.cursor !== undefined) page = await listMatches(objects, glob, page.cursor);
+  return page;
 }
 
 /** What `fromFiles` and `watchFiles` have in common. */
@@ -32,7 +45,8 @@ export function fileSource<T>(
   const glob = new Glob(pattern, kind);
   if (typeof format?.read !== "function")
     throw invalidPipeline(`${kind} needs a format after the glob, such as csv() or jsonl().`);
-  const folder = pattern.startsWith("gs://") ? glob.folderName : "files";
+  // The name is also the function's, which must stay the same where an environment has another bucket.
+  const folder = /^gs:\/\/[^/]+\/.*\//.test(glob.prefix) ? glob.folderName : "files";
   return {
     name: `read-${folder}`,
     label: `${kind} ${glob.text} as ${format.name}`,
@@ -49,12 +63,9 @@ export function fromFiles<T>(glob: string, format: Format<T>, options: { allowEm
   return {
     ...source,
     bounded: true,
+    needs: [{ to: "read-files", at: glob }],
     async enumerate({ runtime: { objects } }, after) {
-      const exact = after === undefined ? await objects.stat(source.glob.text) : undefined;
-      if (exact) return { seeds: [fileSeed(exact)] };
-      let page = source.glob.hasWildcards ? await listMatches(objects, source.glob, after) : { matches: [] };
-      while (page.matches.length === 0 && page.cursor !== undefined)
-        page = await listMatches(objects, source.glob, page.cursor);
+      const page = await matchingFiles(objects, source.glob, after);
       if (page.matches.length === 0 && after === undefined && !options.allowEmpty) {
         const problem = source.glob.hasWildcards
           ? `No file matches ${glob}. Check the glob, or pass { allowEmpty: true } if that is expected.`

@@ -41,7 +41,7 @@ export class Glob {
     this.isShallow = !rest.includes("/") && !rest.includes("**");
   }
 
-  /** The last folder that every match lies in, or else the bucket. */
+  /** The last folder that every match lies in. */
   get folderName(): string {
     return this.#folder.split("/").at(-2) ?? "";
   }

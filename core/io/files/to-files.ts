@@ -31,6 +31,7 @@ export function toFiles<T>(prefix: string, format: WritableFormat<T>): Sink<T, v
     kind: FILES_SINK,
     label,
     prefix: target.prefix,
+    needs: [{ to: "write-files", at: prefix }],
     check(node, graph) {
       if (!graph.nodes.some((other) => other !== node && other.label === label)) return;
       throw invalidPipeline(

@@ -1,0 +1,112 @@
+import { messageOf, preview, WeirflowError } from "../../core/base/errors.ts";
+import { parseSchema } from "../../core/bigquery/schema.ts";
+import { OPENERS } from "../../core/formats/binary/index.ts";
+import { findLayout } from "../../core/formats/csv/layout.ts";
+import { cellsOf, cellText, csvFramer } from "../../core/formats/csv/records.ts";
+import { hasStrayCells, headerNames } from "../../core/formats/csv/rows.ts";
+import { likelyMark } from "../../core/formats/csv/survey.ts";
+import type { Format, ReadableFile } from "../../core/formats/format.ts";
+import { jsonFormat } from "../../core/formats/json/json.ts";
+import { jsonlFormat } from "../../core/formats/json/jsonl.ts";
+import { badFile, damaged } from "../../core/formats/limits.ts";
+import { asUtf8 } from "../../core/formats/text/encoding.ts";
+import { frames } from "../../core/formats/text/frames.ts";
+import { isRecord, TypedRecords } from "../../core/formats/typed-records.ts";
+import { readableFile } from "../../core/io/files/file-reader.ts";
+import type { Objects, StoredObject } from "../../core/ports/objects.ts";
+import type { TableField, TableSchema } from "../../core/ports/warehouse.ts";
+import { aligned } from "../output.ts";
+import { ColumnGuess, type Notation } from "./column-guess.ts";
+import { formatNameOf, FORMATS } from "./formats.ts";
+import type { FormatName, ReadingOptions } from "./spec.ts";
+
+type Inspector = (file: ReadableFile, row: ColumnGuess, options: ReadingOptions) => Promise<void>;
+
+/** Looks at every row of every file, so that no value can surprise the load. Undefined if they have no columns. */
+export async function inferSchema(
+  objects: Objects,
+  files: StoredObject[],
+  options: ReadingOptions,
+): Promise<TableSchema | undefined> {
+  const row = new ColumnGuess(options);
+  for (const object of files) {
+    try {
+      await INSPECTORS[formatNameOf(object.uri, options)](readableFile(objects, object), row, options);
+    } catch (cause) {
+      if (!(cause instanceof WeirflowError)) throw cause;
+      throw new WeirflowError("failed", `${object.uri}: ${cause.message}`, { cause });
+    }
+  }
+  return row.members.size === 0 ? undefined : parseSchema(row.fields());
+}
+
+async function inspectCsv(stored: ReadableFile, row: ColumnGuess, options: ReadingOptions): Promise<void> {
+  const file = await asUtf8(stored, options);
+  const layout = await findLayout(file, options, undefined);
+  if (!layout) return;
+  const { header } = layout;
+  const names = headerNames(header);
+  const named = row.membersFor(names.filter((_, i) => header[i] !== "")).values();
+  // A column with no name counts only once it has a value.
+  const columns = header.map((name) => (name === "" ? undefined : (named.next().value as ColumnGuess).scalars));
+  const trims = options.trim ?? true;
+  for await (const [frame] of frames(file, layout.body, csvFramer(layout))) {
+    for (const cells of cellsOf(frame, layout)) {
+      // A row of the wrong width is a bad row, and must not widen any type.
+      if (cells.length < header.length ? !options.allowJaggedRows : hasStrayCells(cells, header.length)) continue;
+      for (let i = 0; i < header.length && i < cells.length; i++) {
+        const text = cellText(cells[i], trims);
+        if (text) (columns[i] ??= row.membersFor([names[i]])[0].scalars).addText(text);
+      }
+    }
+  }
+  const likely = likelyMark(
+    columns.flatMap((column) => column?.provenMark ?? []),
+    layout.delimiter,
+  );
+  for (const column of columns) column?.endFile(likely);
+}
+
+function inspectRecords(notation: Notation, formatFor: (options: ReadingOptions) => Format<unknown>): Inspector {
+  return async (file, row, options) => {
+    let firstProblem: string | undefined;
+    await formatFor(options).read(file, undefined, {
+      row(value, line) {
+        if (isRecord(value)) row.add(value, notation);
+        else firstProblem ??= `Line ${line} holds ${preview(value)}, and a row must be an object.`;
+      },
+      // The load itself reports it, unless there is nothing to load.
+      reject: ({ line, error }) => void (firstProblem ??= `Line ${line}: ${messageOf(error)}`),
+      proceed: async () => true,
+    });
+    if (row.members.size === 0 && firstProblem) throw badFile(firstProblem);
+    for (const column of row.all()) column.scalars.endFile(undefined);
+  };
+}
+
+function inspectDeclared(name: keyof typeof OPENERS): Inspector {
+  return async (file, row) => {
+    const declared = await OPENERS[name](file).catch((error: unknown) => Promise.reject(damaged(name, error) as Error));
+    if (!declared.row.fields) throw badFile("Its rows are not records.");
+    row.declare(declared.row.fields);
+  };
+}
+
+const INSPECTORS: Record<FormatName, Inspector> = {
+  csv: inspectCsv,
+  jsonl: inspectRecords("json", (options) => jsonlFormat(options, new TypedRecords({}, true))),
+  json: inspectRecords("json", (options) => jsonFormat(options, new TypedRecords({}, true))),
+  xml: inspectRecords("xml", FORMATS.xml),
+  lines: async (_, row) => row.declare([{ name: "line", type: "STRING" }]),
+  avro: inspectDeclared("avro"),
+  parquet: inspectDeclared("parquet"),
+};
+
+export function describeSchema({ fields }: TableSchema): string {
+  const rowsOf = (some: TableField[], indent: string): string[][] =>
+    some.flatMap(({ name, type, mode, fields: nested = [] }) => [
+      [indent + name, type, mode === "REPEATED" ? mode : ""],
+      ...rowsOf(nested, `${indent}  `),
+    ]);
+  return `Inferred this schema (--schema gives another):\n${aligned(rowsOf(fields, ""), "  ").join("").trimEnd()}`;
+}

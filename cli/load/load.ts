@@ -1,0 +1,252 @@
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { messageOf, WeirflowError } from "../../core/base/errors.ts";
+import { digest } from "../../core/base/hash.ts";
+import { parseSchema, schemaForBigQuery } from "../../core/bigquery/schema.ts";
+import { baseTable, parseTableSpec, tableName } from "../../core/bigquery/table-spec.ts";
+import { CSV_RULES } from "../../core/formats/csv/options.ts";
+import { JSON_RULES } from "../../core/formats/json/json.ts";
+import { checkOptions } from "../../core/formats/options.ts";
+import { XML_RULES } from "../../core/formats/xml.ts";
+import { systemClock } from "../../core/ports/index.ts";
+import type { Objects } from "../../core/ports/objects.ts";
+import type { TableReference, TableSchema, Warehouse } from "../../core/ports/warehouse.ts";
+import { isOpen, readRun } from "../../core/runtime/protocol/run-records.ts";
+import type { Settings } from "../../core/runtime/runtime.ts";
+import { type Host, recover, type RunResult, runToEnd, settle } from "../../functions/host/drive.ts";
+import { inProcessHost, LOCAL_PROJECT, localSettings } from "../../functions/host/in-process.ts";
+import { type RunOptions, runProgram } from "../commands/run.ts";
+import { summarize } from "../commands/summary.ts";
+import { distUrl } from "../host/dist.ts";
+import { LocalFolder } from "../host/local-folder.ts";
+import type { Program } from "../host/program.ts";
+import type { WorkerPool } from "../host/worker-pool.ts";
+import { interruptible } from "../interrupt.ts";
+import { EXIT } from "../options.ts";
+import { counted, print, say } from "../output.ts";
+import { withProgress } from "../progress.ts";
+import { findFiles, judgeFiles } from "./files.ts";
+import { formatNameOf } from "./formats.ts";
+import { describeSchema, inferSchema } from "./infer-schema.ts";
+import loadPipeline from "./pipeline.ts";
+import type { LoadSpec, ReadingOptions } from "./spec.ts";
+
+export interface LoadOptions extends RunOptions, Omit<ReadingOptions, "schema"> {
+  table: string;
+  schema?: string;
+  onChange: "hold" | "append";
+  reload?: boolean;
+  unknownFields: "reject" | "add" | "ignore";
+  dryRun?: boolean;
+  tempLocation?: string;
+  nullValue?: string[];
+}
+
+interface Place {
+  folder: LocalFolder;
+  objects: Objects;
+  warehouse: Warehouse;
+}
+
+const READING_RULES = { ...CSV_RULES, ...JSON_RULES, ...XML_RULES };
+
+/** Gives the exit status. */
+export async function load(patterns: string[], options: LoadOptions, pool?: WorkerPool): Promise<number> {
+  const job = asUsage(() => new Load(patterns, options));
+  if (options.project !== undefined || options.dryRun) return loadOnThisThread(job, options);
+  const status = await runProgram(options, {
+    pool,
+    prepare: ({ folder, warehouse }) => job.prepare({ folder, objects: folder.objects, warehouse }),
+    drive: (host) => job.run(host),
+    extra: job.report,
+  });
+  return job.exitStatus(status);
+}
+
+/** Worker threads reach only the local folder. The ledger stays there even for a table in the cloud. */
+async function loadOnThisThread(job: Load, options: LoadOptions): Promise<number> {
+  const { project, dir, json } = options;
+  const startedAt = performance.now();
+  const cloud = project === undefined ? undefined : (await import("../cloud/index.ts")).openProject({ project });
+  const folder = new LocalFolder(dir);
+  try {
+    const warehouse = await folder.own(() => say(`Waiting for another command that is using ${dir}…`));
+    const place = { folder, objects: cloud?.objects ?? folder.objects, warehouse: cloud?.warehouse ?? warehouse };
+    if (options.dryRun) {
+      await print(`${JSON.stringify(schemaForBigQuery(await job.schemaOnly(place)).fields, undefined, 2)}\n`);
+      return EXIT.done;
+    }
+    const host = job.hostFor(place, await job.prepare(place));
+    const result = await interruptible(
+      withProgress(host.runtime, () => job.run(host)),
+      "Stopped. Run the same command again to resume.",
+    );
+    return job.exitStatus(
+      await summarize(result, { json, elapsedMs: performance.now() - startedAt, extra: job.report }),
+    );
+  } finally {
+    await Promise.all([cloud?.close(), folder.close()]);
+  }
+}
+
+function asUsage<T>(parse: () => T): T {
+  try {
+    return parse();
+  } catch (cause) {
+    throw new WeirflowError("usage", messageOf(cause), { cause });
+  }
+}
+
+/** One `weirflow load`: which files are new, with which schema, and what an earlier one left unfinished. */
+class Load {
+  /** For `--json`. */
+  readonly report: { filesSkipped: number; filesHeld: number; schema?: TableSchema } = {
+    filesSkipped: 0,
+    filesHeld: 0,
+  };
+  readonly #patterns: string[];
+  readonly #options: LoadOptions;
+  readonly #table: TableReference;
+  readonly #givenSchema: TableSchema | undefined;
+  readonly #reading: ReadingOptions;
+  readonly #settings: Settings;
+  #hasWork = true;
+
+  constructor(patterns: string[], options: LoadOptions) {
+    const { schema, project, tempLocation, nullValue, unknownFields, format } = options;
+    this.#patterns = patterns;
+    this.#options = options;
+    this.#table = parseTableSpec(options.table, project ?? LOCAL_PROJECT);
+    const isFile = schema !== undefined && /\.json$/i.test(schema);
+    if (isFile && !existsSync(schema)) throw new Error(`The schema file ${schema} does not exist. Check its name.`);
+    this.#givenSchema =
+      schema === undefined ? undefined : parseSchema(isFile ? readFileSync(schema, "utf8").trim() : schema);
+    const reading = {
+      ...Object.fromEntries(Object.entries(options).filter(([name]) => name in READING_RULES && name !== "schema")),
+      nullValues: nullValue,
+      ignoreUnknownValues: unknownFields === "ignore",
+    };
+    checkOptions("load", reading, READING_RULES);
+    this.#reading = { ...reading, format };
+
+    const { datasetId, tableId } = baseTable(this.#table);
+    const readable = `${datasetId}.${tableId}`.replace(/[^\w.-]/g, "_").slice(0, 50);
+    this.#settings = localSettings(
+      `load-${readable}-${digest(`${project ?? ""} ${tableName(this.#table)}`).slice(0, 10)}`,
+    );
+    if (project === undefined || options.dryRun) return;
+    if (!tempLocation?.startsWith("gs://"))
+      throw new Error(
+        "With --project, give --temp-location gs://BUCKET/PREFIX: a place to stage files, that no pipeline watches.",
+      );
+    if (options.maxBadRows)
+      throw new Error(
+        "--max-bad-rows does not go with --project, where rows that load sets aside could not be replayed.",
+      );
+    const stagingLocation = tempLocation.replace(/\/+$/, "");
+    this.#settings = { ...this.#settings, projectId: project, stagingLocation, sqlDialect: "googlesql", paced: true };
+  }
+
+  async prepare(place: Place): Promise<Program> {
+    const { folder, objects, warehouse } = place;
+    const { namespace } = this.#settings;
+    const { onChange, reload, unknownFields } = this.#options;
+    const documents = folder.documents(namespace);
+    const found = await this.#findFiles(objects);
+    const request = digest(JSON.stringify([found, this.#givenSchema, this.#reading, onChange, reload, unknownFields]));
+    const path = join(folder.path, "loads", `${namespace}.json`);
+
+    const { value: run } = await readRun(documents);
+    if (isOpen(run)) {
+      const earlier = JSON.parse(readFileSync(path, "utf8")) as {
+        request: string;
+        spec: LoadSpec;
+        report: Load["report"];
+      };
+      const host = this.hostFor(place, programOf(earlier.spec));
+      if (earlier.request === request && !run.isReplay && run.signature === host.runtime.plan.signature) {
+        say("Resuming the load that was interrupted.");
+        Object.assign(this.report, earlier.report);
+        return programOf(earlier.spec);
+      }
+      say(`Finishing an interrupted load of ${counted(earlier.spec.files.length, "file")} first…`);
+      await recover(host.runtime);
+      await settle(host, Infinity);
+      const error = (await readRun(documents)).value?.error;
+      if (error !== undefined) say(`It failed: ${error}`);
+    }
+
+    const table = await warehouse.getTable(baseTable(this.#table));
+    const files: LoadSpec["files"] = [];
+    for (const { file, state } of await judgeFiles({ objects, documents }, found, table)) {
+      if (reload || state === "new" || (state === "changed" && onChange === "append")) files.push(file);
+      else if (state === "loaded") this.report.filesSkipped++;
+      else {
+        this.report.filesHeld++;
+        say(
+          `${file.uri} has changed since it was loaded, so it is held. Give --on-change append to add its rows too. To replace the earlier ones, use a pipeline with onChange: "replace".`,
+        );
+      }
+    }
+    if (this.report.filesSkipped > 0)
+      say(`Skipped ${counted(this.report.filesSkipped, "file")} that ${this.#options.table} has already.`);
+
+    const schema = await this.#schemaFor(objects, files, table?.schema);
+    if (schema && !this.#givenSchema && !table?.schema) say(describeSchema(schema));
+    this.report.schema = schema && schemaForBigQuery(schema);
+    this.#hasWork = schema !== undefined && files.length > 0;
+    const spec: LoadSpec = {
+      namespace,
+      table: tableName(this.#table),
+      schema: schema ?? parseSchema("line:STRING"),
+      files,
+      reading: this.#reading,
+      addsFields: unknownFields === "add",
+    };
+    // Written before the run starts, and never while one is open.
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(`${path}.new`, JSON.stringify({ request, spec, report: this.report }));
+    renameSync(`${path}.new`, path);
+    return programOf(spec);
+  }
+
+  async schemaOnly({ objects, warehouse }: Place): Promise<TableSchema> {
+    const table = await warehouse.getTable(baseTable(this.#table));
+    return (await this.#schemaFor(objects, await this.#findFiles(objects), table?.schema)) ?? { fields: [] };
+  }
+
+  hostFor({ folder, objects, warehouse }: Place, { params }: Program): Host {
+    const ports = { objects, warehouse, documents: folder.documents(this.#settings.namespace), clock: systemClock };
+    return inProcessHost({ plan: loadPipeline.plan(params), ports, settings: this.#settings });
+  }
+
+  async run(host: Host): Promise<RunResult> {
+    return this.#hasWork
+      ? runToEnd(host, { maxBadRows: this.#options.maxBadRows })
+      : { counts: {}, parked: [], held: [] };
+  }
+
+  exitStatus(ofRun: number): number {
+    return ofRun === EXIT.done && this.report.filesHeld > 0 ? EXIT.setAside : ofRun;
+  }
+
+  async #findFiles(objects: Objects): Promise<LoadSpec["files"]> {
+    const files = (await findFiles(objects, this.#patterns)).filter(({ sizeBytes }) => sizeBytes > 0);
+    for (const { uri } of files) formatNameOf(uri, this.#reading);
+    return files;
+  }
+
+  /** Undefined if it must be inferred, and the files hold nothing to infer it from. */
+  async #schemaFor(
+    objects: Objects,
+    files: LoadSpec["files"],
+    ofTable?: TableSchema,
+  ): Promise<TableSchema | undefined> {
+    if (this.#givenSchema) return this.#givenSchema;
+    return ofTable?.fields.length ? parseSchema(ofTable) : inferSchema(objects, files, this.#reading);
+  }
+}
+
+function programOf(spec: LoadSpec): Program {
+  return { url: distUrl("cli/load/pipeline.js").href, params: { spec: JSON.stringify(spec) } };
+}

@@ -1,0 +1,47 @@
+import Big from "big.js";
+import { BIGNUMERIC_SCALE, NUMERIC_SCALE } from "../../core/bigquery/decimals.ts";
+import { survivesAsDouble } from "../../core/formats/json/parse.ts";
+
+const SHORT_PLAIN = /^-?\d{1,9}(?:\.\d{1,6})?$/;
+
+/** The narrowest type that holds every one of some numbers exactly. */
+export class NumberGuess {
+  hasAny = false;
+  hasFraction = false;
+  hasNonFinite = false;
+  #fitsInt64 = true;
+  #fitsDouble = true;
+  #fitsNumeric = true;
+  #fitsBignumeric = true;
+
+  /** `plain` has a point and no separators. */
+  add(plain: string): void {
+    this.hasAny = true;
+    const isWhole = !/[.eE]/.test(plain);
+    this.hasFraction ||= !isWhole;
+    if (SHORT_PLAIN.test(plain)) return;
+    const number = new Big(plain);
+    const [wholeDigits, scale] = [number.e + 1, number.c.length - number.e - 1];
+    this.#fitsInt64 &&= isWhole && wholeDigits <= 19 && BigInt.asIntN(64, BigInt(plain)) === BigInt(plain);
+    this.#fitsDouble &&= survivesAsDouble(plain);
+    this.#fitsNumeric &&= wholeDigits <= 29 && scale <= NUMERIC_SCALE;
+    this.#fitsBignumeric &&= wholeDigits <= 38 && scale <= BIGNUMERIC_SCALE;
+  }
+
+  merge(other: NumberGuess): void {
+    this.hasAny ||= other.hasAny;
+    this.hasFraction ||= other.hasFraction;
+    this.hasNonFinite ||= other.hasNonFinite;
+    this.#fitsInt64 &&= other.#fitsInt64;
+    this.#fitsDouble &&= other.#fitsDouble;
+    this.#fitsNumeric &&= other.#fitsNumeric;
+    this.#fitsBignumeric &&= other.#fitsBignumeric;
+  }
+
+  get type(): string {
+    if (this.hasNonFinite) return this.hasAny && this.#fitsDouble ? "FLOAT64" : "STRING";
+    if (!this.hasFraction && this.#fitsInt64) return "INT64";
+    if (this.#fitsDouble) return "FLOAT64";
+    return this.#fitsNumeric ? "NUMERIC" : this.#fitsBignumeric ? "BIGNUMERIC" : "STRING";
+  }
+}
