@@ -2,7 +2,14 @@
 import { chmodSync, existsSync, rmSync } from "node:fs";
 import { build } from "esbuild";
 
-const entryPoints = ["core/index.ts", "testing/index.ts", "functions/entry.ts", "cli/main.ts", "cli/host/worker.ts"];
+const entryPoints = [
+  "core/index.ts",
+  "testing/index.ts",
+  "functions/entry.ts",
+  "cli/main.ts",
+  "cli/host/worker.ts",
+  "cli/load/pipeline.ts",
+];
 
 rmSync("dist/chunks", { recursive: true, force: true });
 await build({
