@@ -1,4 +1,5 @@
 // The shapes here are the parts of BigQuery's own REST resources that weirflow uses.
+import { ServiceError, type ServiceErrorKind } from "./service-error.ts";
 
 export interface TableReference {
   projectId: string;
@@ -9,6 +10,7 @@ export interface TableReference {
 
 export interface TableField {
   name: string;
+  /** A warehouse takes any of BigQuery's names for a type, and answers as `standardSchema` does. */
   type: string;
   mode?: "NULLABLE" | "REQUIRED" | "REPEATED";
   description?: string;
@@ -33,6 +35,9 @@ export interface Table extends TableLayout {
   numRows?: string;
   creationTime?: string;
   expirationTime?: string;
+  description?: string;
+  friendlyName?: string;
+  labels?: Record<string, string>;
 }
 
 export type CreateDisposition = "CREATE_IF_NEEDED" | "CREATE_NEVER";
@@ -49,6 +54,9 @@ export interface LoadConfiguration extends TableLayout {
   schemaUpdateOptions?: SchemaUpdateOption[];
   useAvroLogicalTypes?: boolean;
   decimalTargetTypes?: string[];
+  ignoreUnknownValues?: boolean;
+  maxBadRecords?: number;
+  destinationTableProperties?: Pick<Table, "description" | "friendlyName" | "labels">;
 }
 
 export interface CopyConfiguration {
@@ -56,6 +64,8 @@ export interface CopyConfiguration {
   destinationTable: TableReference;
   createDisposition?: CreateDisposition;
   writeDisposition?: WriteDisposition;
+  /** In RFC 3339. */
+  destinationExpirationTime?: string;
 }
 
 export interface ExtractConfiguration {
@@ -86,6 +96,23 @@ export interface QueryConfiguration {
 /** A job label. With it, the local warehouse takes a query as DuckDB's own SQL rather than as GoogleSQL. */
 export const DUCKDB_SQL_LABEL = { "weirflow-dialect": "duckdb" };
 
+/** DuckDB has catalogues or schemas of its own under these names. */
+const TAKEN_IN_DUCKDB = /^(temp|system|memory|information_schema|pg_catalog)$/i;
+
+/** The DuckDB schema that holds a dataset: `dataset` in the project `local`, and `project:dataset` in any other. */
+export function duckdbSchemaOf({ projectId, datasetId }: Dataset["datasetReference"]): string {
+  return projectId === "local" && !TAKEN_IN_DUCKDB.test(datasetId) ? datasetId : `${projectId}:${datasetId}`;
+}
+
+export function duckdbIdentifier(name: string): string {
+  return `"${name.replaceAll('"', '""')}"`;
+}
+
+/** How a table, without a decorator, is written in the local warehouse's SQL. */
+export function duckdbTableName(table: TableReference): string {
+  return `${duckdbIdentifier(duckdbSchemaOf(table))}.${duckdbIdentifier(table.tableId)}`;
+}
+
 export interface JobReference {
   projectId: string;
   jobId: string;
@@ -107,7 +134,14 @@ export interface Job {
     labels?: Record<string, string>;
   };
   status?: { state: "PENDING" | "RUNNING" | "DONE"; errorResult?: JobError; errors?: JobError[] };
-  statistics?: { load?: { outputRows?: string }; extract?: { destinationUriFileCounts?: string[] } };
+  statistics?: {
+    creationTime?: string;
+    endTime?: string;
+    load?: { outputRows?: string };
+    copy?: { copiedRows?: string };
+    extract?: { destinationUriFileCounts?: string[] };
+    query?: { numDmlAffectedRows?: string };
+  };
 }
 
 export interface Dataset {
@@ -117,7 +151,7 @@ export interface Dataset {
 
 /**
  * Rows in the form that `weirflow rows` prints: columns in schema order, INT64 and NUMERIC as strings, BYTES in
- * base64, TIMESTAMP as `2026-01-02T03:04:05.000006Z`, and floats that are not finite as strings.
+ * base64, TIMESTAMP as `2026-01-02T03:04:05.000006Z`, JSON as its text, and floats that are not finite as strings.
  */
 export interface RowPage {
   schema: TableSchema;
@@ -144,4 +178,45 @@ export interface Warehouse {
   listRows(reference: TableReference, page?: { pageToken?: string; maxResults?: number }): Promise<RowPage>;
   /** Runs a query in the warehouse's own dialect, for a person to read. */
   query(projectId: string, sql: string): Promise<RowPage>;
+}
+
+const STANDARD_TYPES = new Map(
+  Object.entries({
+    INTEGER: "INT64",
+    FLOAT: "FLOAT64",
+    BOOLEAN: "BOOL",
+    STRUCT: "RECORD",
+    DECIMAL: "NUMERIC",
+    BIGDECIMAL: "BIGNUMERIC",
+  }),
+);
+
+/** The schema with every mode filled in, and INT64, FLOAT64, BOOL and RECORD for their other names. */
+export function standardSchema({ fields = [] }: Partial<TableSchema>): TableSchema {
+  return {
+    fields: fields.map((field) => {
+      const type = String(field.type).toUpperCase();
+      const mode = (field.mode?.toUpperCase() || "NULLABLE") as TableField["mode"];
+      return { ...field, type: STANDARD_TYPES.get(type) ?? type, mode, ...(field.fields && standardSchema(field)) };
+    }),
+  };
+}
+
+const KIND_OF_REASON: Record<string, ServiceErrorKind | undefined> = {
+  notFound: "not-found",
+  duplicate: "conflict",
+  conditionNotMet: "conflict",
+  backendError: "transient",
+  internalError: "transient",
+  rateLimitExceeded: "transient",
+  quotaExceeded: "transient",
+  tableUnavailable: "transient",
+  jobBackendError: "transient",
+  jobInternalError: "transient",
+  jobRateLimitExceeded: "transient",
+};
+
+/** The error for one of BigQuery's reasons. `quotaExceeded` is transient, since a quota refills. */
+export function warehouseError(reason: string, message: string, options?: ErrorOptions): ServiceError {
+  return new ServiceError(KIND_OF_REASON[reason] ?? "rejected", message, { ...options, reason });
 }

@@ -1,0 +1,227 @@
+// Between Avro's types and BigQuery's.
+import avro from "avsc";
+import Big from "big.js";
+import type { LoadConfiguration, TableField } from "../../warehouse.ts";
+import { invalid } from "./names.ts";
+
+export type AvroSchema = string | AvroSchema[] | AvroDefinition;
+
+interface AvroDefinition {
+  type: AvroSchema;
+  name?: string;
+  logicalType?: string;
+  sqlType?: string;
+  precision?: number;
+  scale?: number;
+  items?: AvroSchema;
+  values?: AvroSchema;
+  fields?: { name: string; type: AvroSchema }[];
+}
+
+const MICROS_PER_DAY = 86_400_000_000n;
+
+/** An Avro type whose longs are bigints, and whose unions are their bare values. */
+export function exactAvroType(schema: AvroSchema): avro.Type {
+  const long = avro.types.LongType.__with({
+    fromBuffer: (bytes: Buffer) => bytes.readBigInt64LE(),
+    toBuffer(value: bigint) {
+      const bytes = Buffer.alloc(8);
+      bytes.writeBigInt64LE(value);
+      return bytes;
+    },
+    fromJSON: BigInt,
+    toJSON: Number,
+    isValid: (value: unknown) => typeof value === "bigint",
+    compare: (a: bigint, b: bigint) => Number(a - b),
+  }) as avro.Type;
+  const typeHook = (part: unknown): avro.Type | undefined =>
+    part === "long" || (part as AvroDefinition).type === "long" ? long : undefined;
+  return avro.Type.forSchema(schema as avro.Schema, { typeHook, wrapUnions: "never" });
+}
+
+/** A BigQuery field, and how a decoded Avro value becomes what a JSON load file would hold for it. */
+interface Reading extends Omit<TableField, "name"> {
+  read: (value: never) => unknown;
+}
+
+function instantOf(micros: bigint): string {
+  const fraction = ((micros % 1_000_000n) + 1_000_000n) % 1_000_000n;
+  const seconds = new Date(Number((micros - fraction) / 1000n)).toJSON() ?? "out of range";
+  return seconds.replace(/\.000Z$/, `.${String(fraction).padStart(6, "0")}`);
+}
+
+function timeOf(micros: bigint): string {
+  return micros >= 0n && micros < MICROS_PER_DAY ? instantOf(micros).slice(11) : "out of range";
+}
+
+const same = (value: unknown): unknown => value;
+const BYTES: Reading = { type: "BYTES", read: (bytes: Buffer) => bytes.toString("base64") };
+const PRIMITIVES: Record<string, Reading | undefined> = {
+  boolean: { type: "BOOL", read: same },
+  int: { type: "INT64", read: String },
+  long: { type: "INT64", read: String },
+  float: { type: "FLOAT64", read: same },
+  double: { type: "FLOAT64", read: same },
+  string: { type: "STRING", read: same },
+  enum: { type: "STRING", read: same },
+  bytes: BYTES,
+  fixed: BYTES,
+};
+const LOGICAL_TYPES: Record<string, Reading | undefined> = {
+  "int date": { type: "DATE", read: (days: number) => instantOf(BigInt(days) * MICROS_PER_DAY).split("T")[0] },
+  "int time-millis": { type: "TIME", read: (millis: number) => timeOf(BigInt(millis) * 1000n) },
+  "long time-micros": { type: "TIME", read: timeOf },
+  "long timestamp-millis": { type: "TIMESTAMP", read: (millis: bigint) => instantOf(millis * 1000n) },
+  "long timestamp-micros": { type: "TIMESTAMP", read: instantOf },
+  "long local-timestamp-millis": { type: "DATETIME", read: (millis: bigint) => instantOf(millis * 1000n) },
+  "long local-timestamp-micros": { type: "DATETIME", read: instantOf },
+};
+
+/** The fields that BigQuery sees in an Avro file, and how to read its records. */
+export function avroReading(
+  schema: AvroSchema,
+  { useAvroLogicalTypes, decimalTargetTypes = ["NUMERIC"] }: Partial<LoadConfiguration>,
+): { fields: TableField[]; read: (record: unknown) => unknown } {
+  const named = new Map<string, Reading>();
+  const shortName = (name: string): string => name.slice(name.lastIndexOf(".") + 1);
+
+  function ofDecimal({ precision = 38, scale = 0 }: AvroDefinition): Reading {
+    const holds = {
+      NUMERIC: scale <= 9 && precision - scale <= 29,
+      BIGNUMERIC: scale <= 38 && precision - scale <= 39,
+    };
+    const targets = (["NUMERIC", "BIGNUMERIC", "STRING"] as const).filter((type) => decimalTargetTypes.includes(type));
+    const read = (bytes: Buffer): string =>
+      new Big(`${BigInt.asIntN(bytes.length * 8, BigInt(`0x0${bytes.toString("hex")}`))}e-${scale}`).toFixed();
+    return { type: targets.find((type) => type === "STRING" || holds[type]) ?? targets.at(-1) ?? "NUMERIC", read };
+  }
+
+  function ofRecord(members: { name: string; type: AvroSchema }[]): Reading {
+    const readings = members.map(({ name, type }) => ({ name, mode: "REQUIRED" as const, ...ofSchema(type) }));
+    return {
+      type: "RECORD",
+      fields: readings.map(({ read: _read, ...field }) => field),
+      read: (record: Record<string, never>) =>
+        Object.fromEntries(readings.map(({ name, read }) => [name, read(record[name])])),
+    };
+  }
+
+  function ofDefinition(definition: AvroDefinition): Reading {
+    const { type, logicalType, sqlType } = definition;
+    if (typeof type !== "string") return ofSchema(type);
+    if (type === "record") return ofRecord(definition.fields!);
+    if (type === "array") {
+      const element = ofSchema(definition.items!);
+      if (element.mode === "REPEATED") throw invalid("An Avro array of arrays cannot be loaded.");
+      return { ...element, mode: "REPEATED", read: (values: never[]) => values.map((value) => element.read(value)) };
+    }
+    if (type === "map") {
+      const entry = ofRecord([
+        { name: "key", type: "string" },
+        { name: "value", type: definition.values! },
+      ]);
+      const read = (map: object): unknown[] =>
+        Object.entries<unknown>({ ...map }).map(([key, value]) => entry.read({ key, value } as never));
+      return { ...entry, mode: "REPEATED", read };
+    }
+    if (logicalType === "decimal") return ofDecimal(definition);
+    if (type === "string" && (sqlType === "JSON" || sqlType === "GEOGRAPHY")) return { type: sqlType, read: same };
+    const reading =
+      (useAvroLogicalTypes ? LOGICAL_TYPES[`${type} ${logicalType}`] : undefined) ??
+      PRIMITIVES[type] ??
+      named.get(shortName(type));
+    if (!reading) throw invalid(`The Avro type ${type} cannot be loaded.`);
+    return reading;
+  }
+
+  function ofSchema(part: AvroSchema): Reading {
+    if (typeof part === "string") return ofDefinition({ type: part });
+    if (!Array.isArray(part)) {
+      const reading = ofDefinition(part);
+      if (part.name) named.set(shortName(part.name), reading);
+      return reading;
+    }
+    const branches = part.filter((branch) => branch !== "null");
+    if (branches.length !== 1) throw invalid("The local warehouse loads only Avro unions of null and one type.");
+    const reading = ofSchema(branches[0]);
+    if (part.length === 1) return reading;
+    return { mode: "NULLABLE", ...reading, read: (value) => (value === null ? null : reading.read(value)) };
+  }
+
+  const { fields, read } = ofSchema(schema);
+  if (!fields) throw invalid("An Avro file must hold records.");
+  return { fields, read: read as (record: unknown) => unknown };
+}
+
+/** An Avro type, and how a value in the form of a `RowPage` becomes one of it. */
+interface Writing {
+  type: AvroSchema;
+  write: (value: never) => unknown;
+}
+
+function microsOf(instant: string): bigint {
+  const [seconds, fraction = "0"] = instant.replace("Z", "").split(".");
+  return BigInt(Date.parse(`${seconds}Z`)) * 1000n + BigInt(fraction);
+}
+
+function decimalWriting(precision: number, scale: number, sizeBytes: number): Writing {
+  return {
+    type: { type: "bytes", logicalType: "decimal", precision, scale },
+    write(text: string) {
+      const unscaled = BigInt.asUintN(sizeBytes * 8, BigInt(new Big(text).times(`1e${scale}`).toFixed()));
+      return Buffer.from(unscaled.toString(16).padStart(sizeBytes * 2, "0"), "hex");
+    },
+  };
+}
+
+const WRITINGS: Record<string, Writing | undefined> = {
+  BOOL: { type: "boolean", write: same },
+  INT64: { type: "long", write: BigInt },
+  FLOAT64: { type: "double", write: Number },
+  NUMERIC: decimalWriting(38, 9, 16),
+  BIGNUMERIC: decimalWriting(77, 38, 32),
+  BYTES: { type: "bytes", write: (text: string) => Buffer.from(text, "base64") },
+  JSON: { type: { type: "string", sqlType: "JSON" }, write: same },
+  GEOGRAPHY: { type: { type: "string", sqlType: "GEOGRAPHY" }, write: same },
+  DATETIME: { type: { type: "string", logicalType: "datetime" }, write: same },
+  TIMESTAMP: { type: "long", write: microsOf },
+};
+const LOGICAL_WRITINGS: Record<string, Writing | undefined> = {
+  DATE: {
+    type: { type: "int", logicalType: "date" },
+    write: (text: string) => Number(microsOf(`${text}T00:00:00`) / MICROS_PER_DAY),
+  },
+  TIME: { type: { type: "long", logicalType: "time-micros" }, write: (text: string) => microsOf(`1970-01-01T${text}`) },
+  TIMESTAMP: { type: { type: "long", logicalType: "timestamp-micros" }, write: microsOf },
+};
+
+/** The Avro schema that BigQuery exports a table under, and how a row of a `RowPage` becomes its record. */
+export function avroWriting(
+  fields: TableField[],
+  useLogicalTypes: boolean,
+): { schema: AvroSchema; write: (row: Record<string, unknown>) => unknown } {
+  let records = 0;
+
+  function ofRecord(members: TableField[]): Writing {
+    const name = records++ === 0 ? "Root" : `Record${records}`;
+    const writings = members.map((member) => ({ name: member.name, ...ofField(member) }));
+    return {
+      type: { type: "record", name, fields: writings.map(({ name, type }) => ({ name, type })) },
+      write: (record: Record<string, never>) =>
+        Object.fromEntries(writings.map(({ name, write }) => [name, write(record[name])])),
+    };
+  }
+
+  function ofField(field: TableField): Writing {
+    const scalar = (useLogicalTypes ? LOGICAL_WRITINGS[field.type] : undefined) ?? WRITINGS[field.type];
+    const { type, write } =
+      field.type === "RECORD" ? ofRecord(field.fields!) : (scalar ?? { type: "string", write: same });
+    if (field.mode === "REQUIRED") return { type, write };
+    if (field.mode !== "REPEATED")
+      return { type: ["null", type], write: (value) => (value === null ? null : write(value)) };
+    return { type: { type: "array", items: type }, write: (values: never[]) => values.map((value) => write(value)) };
+  }
+
+  const { type, write } = ofRecord(fields);
+  return { schema: type, write: write as (row: Record<string, unknown>) => unknown };
+}

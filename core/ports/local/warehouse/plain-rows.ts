@@ -1,0 +1,52 @@
+// DuckDB reads JSON quickly but leniently. A *plain* row is one that it is known to read just as BigQuery does: its
+// fields are in schema order, with no spaces, and each value is in a usual spelling. Any other row is checked and
+// rewritten first.
+import type { TableField } from "../../warehouse.ts";
+import { countColumns } from "./schemas.ts";
+
+/** Past this, the pattern would be too large to compile. */
+const MAX_COLUMNS = 1000;
+const NEVER = "(?!)";
+
+const UNESCAPED = String.raw`[^"\\\x00-\x1f]*`;
+const STRING = String.raw`"${UNESCAPED}(?:\\(?:["\\/bfnrt]|u00[0-9a-f]{2})${UNESCAPED})*"`;
+const whole = (digits: number): string => String.raw`-?(?:0|[1-9]\d{0,${digits - 1}})`;
+const DATE = String.raw`(?!0000)\d{4}-\d\d-\d\d`;
+const TIME = String.raw`(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?`;
+const FLOAT = String.raw`${whole(21)}(?:\.\d+)?(?:e[+-]?\d\d?)?`;
+
+const PLAIN_VALUES: Record<string, string> = {
+  STRING,
+  BOOL: "true|false",
+  INT64: `${whole(15)}|"${whole(18)}"`,
+  // DuckDB takes the number -0 for an integer, and drops its sign.
+  FLOAT64: String.raw`(?!-0[,}\]])${FLOAT}|"(?:NaN|-?Infinity|-0)"`,
+  NUMERIC: String.raw`"${whole(29)}(?:\.\d{1,9})?"`,
+  BIGNUMERIC: String.raw`"(?!-0")${whole(38)}(?:\.\d{0,37}[1-9])?"`,
+  BYTES: `"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"`,
+  DATE: `"${DATE}"`,
+  TIME: `"${TIME}"`,
+  DATETIME: `"${DATE}[T ]${TIME}"`,
+  TIMESTAMP: `"${DATE}[T ]${TIME}Z?"`,
+};
+
+function recordPattern(fields: TableField[]): string {
+  const members = fields.map(({ name, type, mode, fields: children }) => {
+    const element = `(?:${type === "RECORD" ? recordPattern(children!) : (PLAIN_VALUES[type] ?? NEVER)})`;
+    const value = mode === "REPEATED" ? String.raw`\[(?:${element}(?:,(?!\])|(?=\])))*\]` : element;
+    const orNull = mode === "REQUIRED" || type === "JSON" ? value : `(?:${value}|null)`;
+    const key = Buffer.from(name).toString("latin1").replace(/[+|]/g, "\\$&");
+    return String.raw`(?:"${key}":${orNull}(?:,(?!\})|(?=\})))${mode === "REQUIRED" ? "" : "?"}`;
+  });
+  return String.raw`\{${members.join("")}\}`;
+}
+
+/** A function that gives the end of the run of plain lines at `start`, in UTF-8 that was decoded as Latin-1. */
+export function plainRowSkipper(fields: TableField[]): (text: string, start: number) => number {
+  const line = new RegExp(countColumns(fields) > MAX_COLUMNS ? NEVER : `${recordPattern(fields)}(?:\\n|$)`, "y");
+  return (text, start) => {
+    let end = (line.lastIndex = start);
+    while (line.test(text)) end = line.lastIndex;
+    return end;
+  };
+}
