@@ -26,7 +26,7 @@ export function freeName(name: string, taken: Set<string>): string {
 export function foldName(name: string): string {
   return columnName(name)
     .normalize("NFKD")
-    .replace(/[_\u0300-\u036f]/g, "")
+    .replace(/_|[\u0300-\u036f]/g, "")
     .toLowerCase();
 }
 

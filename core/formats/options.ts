@@ -1,28 +1,43 @@
 import { invalidPipeline, preview } from "../base/errors.ts";
 
-/** For each option: the values that it takes, in words, and a test of one. */
-export type OptionRules<Options> = Record<keyof Options, [takes: string, test: (value: unknown) => boolean]>;
-
-export const ANYTHING: [string, () => boolean] = ["anything", () => true];
-export const A_FLAG: [string, (value: unknown) => boolean] = ["true or false", (value) => typeof value === "boolean"];
-
-export function oneOf(...choices: string[]): [string, (value: unknown) => boolean] {
-  return [choices.map(preview).join(" or "), (value) => choices.includes(value as string)];
+/** The values that an option takes, in words, and a test of one. */
+export interface Rule {
+  takes: string;
+  test: (value: unknown) => boolean;
 }
 
-export function isTextList(value: unknown): boolean {
-  return Array.isArray(value) && value.every((item) => typeof item === "string");
+export type OptionRules<Options> = Record<keyof Options, Rule>;
+
+export const rule = (takes: string, test: Rule["test"]): Rule => ({ takes, test });
+
+export const ANYTHING = rule("anything", () => true);
+export const A_FLAG = rule("true or false", (value) => typeof value === "boolean");
+export const A_TEXT_LIST = rule(
+  "a list of strings",
+  (value) => Array.isArray(value) && value.every((item) => typeof item === "string"),
+);
+
+export function oneOf(...choices: string[]): Rule {
+  return rule(choices.map(preview).join(" or "), (value) => choices.includes(value as string));
+}
+
+export function matching(takes: string, pattern: RegExp): Rule {
+  return rule(takes, (value) => typeof value === "string" && pattern.test(value));
+}
+
+export function wholeNumber(takes: string, least: number, most = Infinity): Rule {
+  return rule(takes, (value) => Number.isInteger(value) && (value as number) >= least && (value as number) <= most);
 }
 
 /** Whether `make` takes a value, for options that only a library can judge. */
-export function acceptedBy(make: (value: string) => unknown): (value: unknown) => boolean {
-  return (value) => {
+export function acceptedBy(takes: string, make: (value: string) => unknown): Rule {
+  return rule(takes, (value) => {
     try {
       return typeof value === "string" && Boolean(make(value));
     } catch {
       return false;
     }
-  };
+  });
 }
 
 /** Pipelines are compiled without type checks, so a misspelt option would otherwise be ignored. */
@@ -32,7 +47,7 @@ export function checkOptions<Options>(owner: string, options: object, rules: Opt
   for (const [name, value] of Object.entries(options)) {
     if (!Object.hasOwn(rules, name))
       throw invalidPipeline(`${owner} has no option "${name}". It has ${Object.keys(rules).join(", ")}.`);
-    const [takes, test] = rules[name as keyof Options];
+    const { takes, test } = rules[name as keyof Options];
     if (value !== undefined && !test(value))
       throw invalidPipeline(`${owner}: ${name} must be ${takes}, not ${preview(value)}.`);
   }

@@ -4,7 +4,7 @@ import type { RowOf, SchemaInput } from "../bigquery/schema.ts";
 import type { Format, ReadableFile } from "./format.ts";
 import { JSONL_RULES } from "./json/jsonl.ts";
 import { badFile, MAX_DEPTH, MAX_ROW_BYTES, rowTooLong, TOO_DEEP } from "./limits.ts";
-import { checkOptions, type OptionRules } from "./options.ts";
+import { checkOptions, matching, type OptionRules } from "./options.ts";
 import { readRange } from "./readable.ts";
 import { asUtf8, ENCODING_RULES, type EncodingOptions } from "./text/encoding.ts";
 import { type Frame, frames, type TextRange, WHOLE_FILE } from "./text/frames.ts";
@@ -18,7 +18,7 @@ export interface XmlOptions<S extends SchemaInput | undefined = SchemaInput | un
 
 export const XML_RULES: OptionRules<XmlOptions> = {
   ...JSONL_RULES,
-  record: ["the name of an element", (name) => typeof name === "string" && /^[^\s<>/]+$/.test(name)],
+  record: matching("the name of an element", /^[^\s<>/]+$/),
 };
 
 /** A parser's state cannot be stored, so a later invocation parses from the start and passes over the rows read. */
@@ -126,16 +126,19 @@ class XmlRows {
 
 async function declaredEncoding(file: ReadableFile): Promise<string | undefined> {
   const name = /^<\?xml[^>]*encoding=["']([\w-]+)/.exec((await readRange(file, 0, 200)).toString("latin1"))?.[1];
-  const [, isKnown] = ENCODING_RULES.encoding;
   // A declaration that can be read byte by byte is not in UTF-16, whatever it says.
-  return isKnown(name) && !/^utf/i.test(name!) ? name : undefined;
+  return ENCODING_RULES.encoding.test(name) && !/^utf/i.test(name!) ? name : undefined;
 }
 
 /** XML, with a row for each `record` element. Without a `schema`, every value is a string. */
 export function xml<const S extends SchemaInput>(options: XmlOptions<S> & { schema: S }): Format<RowOf<S>>;
 export function xml<T = Record<string, unknown>>(options?: XmlOptions): Format<T>;
-export function xml(options: XmlOptions = {}): Format<unknown, XmlRange> {
+export function xml(options: XmlOptions = {}): Format<unknown> {
   checkOptions("xml", options, XML_RULES);
+  return xmlFormat(options);
+}
+
+function xmlFormat(options: XmlOptions): Format<unknown, XmlRange> {
   const records = new TypedRecords(options);
   return {
     name: "xml",

@@ -1,4 +1,4 @@
-import { inflateRawSync } from "node:zlib";
+import { crc32, inflateRawSync } from "node:zlib";
 import avsc, { type Schema, type Type } from "avsc";
 import { preview } from "../../base/errors.ts";
 import type { ReadableFile } from "../format.ts";
@@ -42,7 +42,7 @@ const EXACT_LONG = avsc.types.LongType.__with({
   toJSON: Number,
   isValid: (value: unknown) => typeof value === "bigint",
   compare: (a: bigint, b: bigint) => Math.sign(Number(a - b)),
-}) as unknown as Type;
+});
 
 /** Takes bytes from a stream by the count. */
 class ByteCursor {
@@ -126,7 +126,6 @@ async function decompressor(codec: string): Promise<(bytes: Buffer) => Uint8Arra
   if (codec === "zstandard") return (bytes) => compressors.ZSTD!(bytes, 0);
   if (codec !== "snappy")
     throw badFile(`Its codec is ${preview(codec)}. Write it with deflate, snappy, zstandard or none.`);
-  const { crc32 } = await import("@node-rs/crc32");
   return (bytes) => {
     // Snappy starts with the length as a varint, and Avro puts a checksum after it.
     let sizeBytes = 0;

@@ -1,5 +1,5 @@
 import type { SchemaInput } from "../../bigquery/schema.ts";
-import { A_FLAG, isTextList, type OptionRules } from "../options.ts";
+import { A_FLAG, A_TEXT_LIST, matching, type OptionRules, wholeNumber } from "../options.ts";
 import { RECORD_RULES, type RecordOptions } from "../typed-records.ts";
 import { ENCODING_RULES, type EncodingOptions } from "../text/encoding.ts";
 
@@ -26,13 +26,10 @@ export interface CsvOptions<S extends SchemaInput | undefined = SchemaInput | un
 export const CSV_RULES: OptionRules<CsvOptions> = {
   ...RECORD_RULES,
   ...ENCODING_RULES,
-  delimiter: [
-    "one character other than a quote or a line break",
-    (value) => typeof value === "string" && /^[^"\r\n\uFEFF]$/.test(value),
-  ],
+  delimiter: matching("one character other than a quote or a line break", /^[^"\r\n\uFEFF]$/),
   header: A_FLAG,
-  columns: ["a list of names", isTextList],
-  skipLines: ["a number of lines", (value) => Number.isInteger(value) && (value as number) >= 0],
+  columns: A_TEXT_LIST,
+  skipLines: wholeNumber("a number of lines", 0),
   quotes: A_FLAG,
   trim: A_FLAG,
   allowJaggedRows: A_FLAG,

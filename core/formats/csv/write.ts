@@ -51,7 +51,7 @@ export function csvEncoder(given: readonly string[] | undefined, options: CsvOpt
     if (!columns) known = new Set(names);
     const cells = valuesOf(row, names).map(cell);
     // A row of nulls would be taken for an empty line.
-    if (cells[0] === "" && cells.every((each) => each === "")) cells[0] = '""';
+    if (!cells.some(Boolean)) cells[0] = '""';
     const header = needsHeader ? `${names.map(textCell).join(delimiter)}\n` : "";
     [columns, needsHeader] = [names, false];
     return `${header}${cells.join(delimiter)}\n`;

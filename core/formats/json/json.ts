@@ -1,11 +1,11 @@
 import type { RowOf, SchemaInput } from "../../bigquery/schema.ts";
 import type { Format, ReadableFile } from "../format.ts";
-import { checkOptions, type OptionRules } from "../options.ts";
+import { checkOptions, matching, type OptionRules } from "../options.ts";
 import { readRange } from "../readable.ts";
 import { asUtf8 } from "../text/encoding.ts";
 import { type Framer, readFrames, splitFrames, type TextRange, WHOLE_FILE } from "../text/frames.ts";
 import { TypedRecords } from "../typed-records.ts";
-import { type ItemFrame, itemFramer, type Nesting } from "./items.ts";
+import { type ItemFrame, itemFramer } from "./items.ts";
 import { JSONL_RULES, type JsonlOptions } from "./jsonl.ts";
 
 export interface JsonOptions<S extends SchemaInput | undefined = SchemaInput | undefined> extends JsonlOptions<S> {
@@ -15,12 +15,12 @@ export interface JsonOptions<S extends SchemaInput | undefined = SchemaInput | u
 
 export const JSON_RULES: OptionRules<JsonOptions> = {
   ...JSONL_RULES,
-  path: ['keys joined by dots, such as "data.items"', (path) => typeof path === "string" && path !== ""],
+  path: matching('keys joined by dots, such as "data.items"', /./),
 };
 
 const FEATURE_COLLECTION = /^\uFEFF?\s*\{[^{]*"type"\s*:\s*"FeatureCollection"/;
 
-export function jsonFormat<T>(options: JsonOptions, rows: TypedRecords<T>): Format<T, TextRange<Nesting>> {
+export function jsonFormat<T>(options: JsonOptions, rows: TypedRecords<T>): Format<T, TextRange<ItemFrame["state"]>> {
   const open = async (stored: ReadableFile): Promise<[ReadableFile, Framer<ItemFrame>]> => {
     const file = await asUtf8(stored, options);
     const path =

@@ -1,4 +1,4 @@
-import { acceptedBy, isTextList, oneOf, type OptionRules } from "../options.ts";
+import { A_TEXT_LIST, acceptedBy, oneOf, type OptionRules, wholeNumber } from "../options.ts";
 import type { DateOrder } from "./dates.ts";
 import type { DecimalMark } from "./numbers.ts";
 
@@ -19,12 +19,12 @@ export interface SpellingOptions {
 export const SPELLING_RULES: OptionRules<SpellingOptions> = {
   decimalMark: oneOf(".", ","),
   dateOrder: oneOf("DMY", "MDY", "YMD"),
-  centuryStart: ["a year such as 1970", (year) => typeof year === "number" && /^\d{4}$/.test(String(year))],
-  timeZone: [
+  centuryStart: wholeNumber("a year such as 1970", 1000, 9900),
+  timeZone: acceptedBy(
     'a time zone such as "Europe/Paris"',
-    acceptedBy((timeZone) => new Intl.DateTimeFormat("en-US", { timeZone })),
-  ],
-  nullValues: ["a list of strings", isTextList],
+    (timeZone) => new Intl.DateTimeFormat("en-US", { timeZone }),
+  ),
+  nullValues: A_TEXT_LIST,
 };
 
 /** What settles the spellings of one column. With nothing set, `1.234` has a decimal point. */

@@ -10,7 +10,7 @@ export interface EncodingOptions {
 }
 
 export const ENCODING_RULES: OptionRules<EncodingOptions> = {
-  encoding: ['the name of an encoding, such as "windows-1252"', acceptedBy((label) => new TextDecoder(label))],
+  encoding: acceptedBy('the name of an encoding, such as "windows-1252"', (label) => new TextDecoder(label)),
 };
 
 const BYTE_ORDER_MARKS: Record<string, string> = { efbb: "utf-8", fffe: "utf-16le", feff: "utf-16be" };
