@@ -18,16 +18,23 @@ export function copyOf<T>(value: T): T {
 }
 
 const MAX_SIZED_DEPTH = 20;
+/** The rest of a longer collection is taken to be like these. */
+const MAX_SIZED_ITEMS = 1000;
 
 /** Roughly the bytes of memory that a value takes. */
 export function sizeOf(value: unknown, depth = 0): number {
   if (typeof value === "string") return 24 + value.length;
   if (typeof value !== "object" || value === null || depth > MAX_SIZED_DEPTH) return 12;
   if (ArrayBuffer.isView(value)) return 96 + value.byteLength;
-  const isCollection = Array.isArray(value) || value instanceof Map || value instanceof Set;
-  let bytes = 32;
-  for (const item of isCollection ? value : Object.values(value)) bytes += sizeOf(item, depth + 1);
-  return bytes;
+  const items = Array.isArray(value) || value instanceof Map || value instanceof Set ? value : Object.values(value);
+  const count = Array.isArray(items) ? items.length : items.size;
+  let bytes = 0;
+  let measured = 0;
+  for (const item of items) {
+    bytes += sizeOf(item, depth + 1);
+    if (++measured === MAX_SIZED_ITEMS) break;
+  }
+  return 32 + (measured && (bytes * count) / measured);
 }
 
 const SMALL_VALUE_BYTES = 2048;

@@ -4,9 +4,10 @@ import type { Combiner, StockCombiner, StockOutput } from "./combine-fn.ts";
 import type { Context } from "./context.ts";
 import type { DoFn, OutputTypes, TaggedCollections } from "./do-fn.ts";
 import type { SplittableDoFn } from "./splittable.ts";
+import type { StatefulDoFn } from "./stateful-do-fn.ts";
 import * as combine from "./transforms/combine.ts";
 import { addGroup, type GroupOptions } from "./transforms/group.ts";
-import { parDo, partition, type SplittableOptions, splittableParDo } from "./transforms/par-do.ts";
+import { parDo, partition, type SplittableOptions, splittableParDo, statefulParDo } from "./transforms/par-do.ts";
 import { addCallback, type NameOptions, reshuffle, type StepOptions } from "./transforms/step.ts";
 import * as views from "./transforms/views.ts";
 import { windowInto, type WindowOptions } from "./transforms/window-into.ts";
@@ -104,6 +105,15 @@ export class PCollection<out T> {
     options?: SplittableOptions<S>,
   ): PCollection<U> {
     return splittableParDo(this, fn, options);
+  }
+
+  /** Runs a DoFn that has state and timers for each key and window. */
+  statefulParDo<K, V, State, U extends Element = never>(
+    this: Keyed<K, V>,
+    fn: StatefulDoFn<NoInfer<K>, NoInfer<V>, State, U>,
+    options?: GroupOptions,
+  ): PCollection<U> {
+    return statefulParDo(this, fn, options);
   }
 
   /** Sends each element to one of `count` collections, by the index that `fn` gives. */

@@ -1,4 +1,7 @@
+export * from "../io/pubsub/index.ts";
 export type { DisplayData } from "../plan/graph.ts";
+export { type DeadLetterRow, deadLetterSchema } from "../runtime/bundle/dead-letters.ts";
+export type { Need } from "../runtime/needs.ts";
 export type { PCollection } from "./collection.ts";
 export type { CombineContext, CombineFn, Combiner } from "./combine-fn.ts";
 export { combiners } from "./combiners.ts";
@@ -20,6 +23,7 @@ export {
   type SplittableProcess,
   splitOffsetRange,
 } from "./splittable.ts";
+export type { StatefulContext, StatefulDoFn } from "./stateful-do-fn.ts";
 export { coGroupByKey } from "./transforms/co-group.ts";
 export type { CombineOptions, GlobalCombineOptions } from "./transforms/combine.ts";
 export type { GroupOptions } from "./transforms/group.ts";

@@ -3,6 +3,7 @@ import type { CombineFn } from "../model/combine-fn.ts";
 import type { Context } from "../model/context.ts";
 import type { DoFn, OutputTypes } from "../model/do-fn.ts";
 import type { SplittableDoFn } from "../model/splittable.ts";
+import type { StatefulDoFn } from "../model/stateful-do-fn.ts";
 import type { Windowing } from "../model/windows.ts";
 import type { Sink } from "../runtime/sink.ts";
 import type { Source } from "../runtime/source.ts";
@@ -72,6 +73,8 @@ export interface GroupNode extends NodeBase {
   role: "group";
   partitions: number;
   combineFn?: CombineFn<unknown, unknown, unknown>;
+  /** Takes the place of the trigger. Its values come as `[timestamp, value]`. */
+  stateful?: StatefulDoFn<unknown, unknown, unknown, unknown>;
   /** How many partitions share each key. Each emits a group of its own. */
   fanOut?: number;
   /** Whatever else the meaning of its stored values depends on. */

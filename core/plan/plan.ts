@@ -1,6 +1,7 @@
 import { digest } from "../base/hash.ts";
 import { getOrCreate } from "../base/values.ts";
 import { describeWindowing } from "../model/windows.ts";
+import { topicPath } from "../ports/messages.ts";
 import {
   type Graph,
   type GraphNode,
@@ -96,6 +97,20 @@ export class Plan {
     return [...new Set([...(this.isLive ? [INGEST_FUNCTION] : []), ...names, TICK_FUNCTION])];
   }
 
+  /** The users' topics whose messages the ingest function takes, each as an ID or as `projects/P/topics/T`. */
+  get subscribedTopics(): string[] {
+    return this.#topicsTo("subscribe");
+  }
+
+  /** The users' topics that the load-job function publishes to. */
+  get publishedTopics(): string[] {
+    return this.#topicsTo("publish");
+  }
+
+  subscribesTo(topic: string, projectId: string): boolean {
+    return this.subscribedTopics.some((each) => topicPath(projectId, each) === topicPath(projectId, topic));
+  }
+
   laneOf<N extends LaneNode>(node: N): Lane<N> {
     return this.#byNode.get(node) as Lane<N>;
   }
@@ -118,6 +133,13 @@ export class Plan {
   consumersOf(scope: string, node: GraphNode, tag: string): GraphNode[] {
     const consumers = this.#consumers.get(node) ?? [];
     return consumers.filter((each) => each.tag === tag && this.runsIn(scope, each.node)).map((each) => each.node);
+  }
+
+  #topicsTo(use: "subscribe" | "publish"): string[] {
+    const needs = this.nodes.flatMap(
+      (node) => (node.role === "source" ? node.source.needs : node.role === "sink" ? node.sink.needs : []) ?? [],
+    );
+    return [...new Set(needs.filter(({ to }) => to === use).map(({ at }) => at as string))];
   }
 
   #fuse(): void {

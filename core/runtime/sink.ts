@@ -4,6 +4,7 @@ import type { SideViews } from "../model/view.ts";
 import type { Graph, SinkNode } from "../plan/graph.ts";
 import type { Lane } from "../plan/plan.ts";
 import type { Bundle } from "./bundle/bundle.ts";
+import type { Need } from "./needs.ts";
 import type { Delivery } from "./protocol/delivery.ts";
 
 /** The end of a stage: it takes elements, stores them, and says which lane gets what. */
@@ -27,6 +28,10 @@ export interface Sink<T = unknown, Result = unknown> {
   readonly fusedOutputs?: readonly string[];
   /** A `gs://` prefix that it stages under, if not the pipeline's own. */
   readonly tempLocation?: string;
+  /** What it uses outside the pipeline. A deployment is granted these and no more. */
+  readonly needs?: readonly Need[];
+  /** Whether each bounded run takes the place of what earlier runs wrote. */
+  readonly overwrites?: boolean;
   /** Refuses, when the pipeline is built, what cannot work. */
   check?(node: SinkNode, graph: Graph): void;
   /** What its actor must hear of in a bounded run even if no element comes. */

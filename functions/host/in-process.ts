@@ -1,4 +1,4 @@
-import type { Plan } from "../../core/plan/plan.ts";
+import { INGEST_FUNCTION, type Plan } from "../../core/plan/plan.ts";
 import type { Ports } from "../../core/ports/index.ts";
 import { DEFAULT_SETTINGS, type LogEntry, type Runtime, type Settings } from "../../core/runtime/runtime.ts";
 import { invoke } from "../dispatch.ts";
@@ -37,7 +37,8 @@ export function inProcessHost(options: InProcessOptions): Host & { queue: LocalQ
   const functionNames = new Set(plan.functionNames);
   const queue = new LocalQueue({
     clock: ports.clock,
-    subscribers: (topic) => (functionNames.has(topic) ? [topic] : []),
+    subscribers: (topic) =>
+      functionNames.has(topic) ? [topic] : plan.subscribesTo(topic, settings.projectId) ? [INGEST_FUNCTION] : [],
     deliver: options.deliver ?? (({ functionName, event }) => invoke(runtime, functionName, event)),
     concurrency,
     loadPatienceMs,

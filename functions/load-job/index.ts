@@ -1,5 +1,7 @@
 import { BIGQUERY_SINK } from "../../core/bigquery/to-bigquery.ts";
 import { FILES_SINK } from "../../core/io/files/to-files.ts";
+import { publishActor } from "../../core/io/pubsub/publish-actor.ts";
+import { PUBSUB_SINK } from "../../core/io/pubsub/to-pubsub.ts";
 import { advanceFrom, mayStart } from "../../core/runtime/progress/advance.ts";
 import { type Actor, runActor } from "../../core/runtime/protocol/actor.ts";
 import { addressOf } from "../../core/runtime/protocol/work.ts";
@@ -10,6 +12,7 @@ import { publishFilesActor } from "./publish-files.ts";
 const ACTORS: Record<string, Actor<unknown, unknown>> = {
   [BIGQUERY_SINK]: destinationActor,
   [FILES_SINK]: publishFilesActor,
+  [PUBSUB_SINK]: publishActor,
 };
 
 /** The load-job function: steps the actor of the destination that a message names. */

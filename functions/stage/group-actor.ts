@@ -3,6 +3,7 @@ import { earliest } from "../../core/base/values.ts";
 import type { GroupNode } from "../../core/plan/graph.ts";
 import { Bundle } from "../../core/runtime/bundle/bundle.ts";
 import { deadLetterWork } from "../../core/runtime/bundle/dead-letters.ts";
+import { naming } from "../../core/runtime/bundle/step-error.ts";
 import { RunWriter } from "../../core/runtime/group/cells.ts";
 import { Merger } from "../../core/runtime/group/merger.ts";
 import { combineTimers, type Page } from "../../core/runtime/group/pages.ts";
@@ -14,6 +15,7 @@ import { type Block, blockBytes, BlockWriter } from "../../core/runtime/protocol
 
 /** One partition of a GroupByKey. */
 interface Partition {
+  /** `watermarkReached` reads this too. */
   watermark: number;
   pages: Page[];
   /** Runs taken from the inbox that have not been reduced yet. */
@@ -59,8 +61,11 @@ async function reduce(
   { attempt, lane }: Turn<Block>,
 ): Promise<Step<Partition, Block>> {
   const bundle = await Bundle.open(attempt, lane);
-  const reducer = new Reducer(bundle, lane.node as GroupNode);
-  const { pages, doneThrough } = await reducer.reduce(batch, before.pages, () => attempt.timeIsShort());
+  const reducer = new Reducer(bundle, lane.node as GroupNode, batch);
+  const { pages, doneThrough } = await naming(
+    lane.node,
+    reducer.reduce(before.pages, () => attempt.timeIsShort()),
+  );
   const { deliveries, deadLetters: blocks, counts } = await bundle.finish();
   const letters = { laneKey: lane.key, count: counts.deadLetters, blocks };
   const outputHold = earliest([combineTimers(before.pages).hold, before.inputHold, batch.watermark]);

@@ -26,7 +26,7 @@ export async function processElements(
   const bundle = await Bundle.open(attempt, lane);
   const next = bundle.output(lane.node);
   const at = bundle.newContext();
-  const putBack = new ElementWriter(attempt.staging, lane);
+  const putBack = new ElementWriter(bundle, lane);
   const waiting = { wakeAt: END_OF_TIME, hold: END_OF_TIME };
   let followUps: Addressed = { create: [], wake: [] };
   let position = 0;
@@ -43,7 +43,7 @@ export async function processElements(
       if (needed > sidesWatermark) {
         putBack.push(element.value, at);
         waiting.wakeAt = Math.min(waiting.wakeAt, needed);
-        waiting.hold = Math.min(waiting.hold, at.timestamp);
+        waiting.hold = Math.min(waiting.hold, Math.max(at.timestamp, bundle.hold ?? at.timestamp));
       } else if (lane.node.splittable) {
         const residuals = await processRestriction(attempt, bundle, element);
         if (residuals.length > 0) {

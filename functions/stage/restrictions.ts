@@ -1,9 +1,12 @@
 import { WeirflowError } from "../../core/base/errors.ts";
+import type { Context } from "../../core/model/context.ts";
 import type { SplittableDoFn } from "../../core/model/splittable.ts";
-import type { SourceNode } from "../../core/plan/graph.ts";
+import type { ReshuffleNode, SourceNode } from "../../core/plan/graph.ts";
 import type { Lane } from "../../core/plan/plan.ts";
+import { ServiceError } from "../../core/ports/service-error.ts";
 import type { Bundle } from "../../core/runtime/bundle/bundle.ts";
 import { letterFor } from "../../core/runtime/bundle/dead-letters.ts";
+import { naming } from "../../core/runtime/bundle/step-error.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import type { SourceProcess } from "../../core/runtime/source.ts";
 import type { StoredElement } from "../../core/runtime/task.ts";
@@ -30,69 +33,109 @@ export async function processRestriction(
   resumed?: { restriction: unknown },
 ): Promise<Residual[]> {
   const { node } = bundle.lane;
-  const fn = (node.role === "source" ? node.source.reader : "splittable" in node && node.splittable) as SplittableDoFn<
-    unknown,
-    unknown,
-    unknown,
-    unknown,
-    SourceProcess
-  >;
-  let rowsRead = 0;
-  const abilities: SourceProcess = {
-    runtime: attempt.runtime,
-    scope: attempt.scope,
-    lane: bundle.lane as Lane<SourceNode>,
-    timeIsShort: () => attempt.timeIsShort(),
-    reject({ error, line, raw, rawContext }) {
-      rowsRead++;
-      bundle.setAside({ ...letterFor(node.name, error), file: bundle.origin?.file?.uri, line, row: raw, rawContext });
-    },
-  };
+  const run = new RestrictionRun(attempt, bundle, element);
+  if (node.role === "source") {
+    const residuals = await run.process(node.source.reader, resumed);
+    bundle.count("rowsRead", run.rows);
+    return residuals;
+  }
+  const processing = run.process((node as ReshuffleNode).splittable as Splittable, resumed).catch((error: unknown) => {
+    // Outputs cannot be taken back, so once there are any the whole task must fail.
+    if (resumed || !run.canBeSetAside || error instanceof ServiceError) throw error;
+    bundle.reject(node.name, error, element.value, run.context);
+    return [];
+  });
+  return naming(node, processing);
+}
 
-  let restriction = resumed ? resumed.restriction : await fn.initialRestriction(element.value);
-  if (!resumed && fn.split) {
-    const parts: Residual[] = [];
-    for await (const part of fn.split(element.value, restriction, abilities)) {
-      if (parts.push({ restriction: part }) > MAX_SPLITS) {
-        throw new WeirflowError(
-          "failed",
-          `Step "${node.name}" split one element into over ${MAX_SPLITS} parts. Make them larger.`,
-        );
-      }
-    }
-    if (parts.length !== 1) return parts;
-    restriction = parts[0].restriction;
+type Splittable = SplittableDoFn<unknown, unknown, unknown, unknown, SourceProcess>;
+
+/** One call of a splittable DoFn's `process`, with the runner's half of its claims and checkpoints. */
+class RestrictionRun {
+  rows = 0;
+  canBeSetAside = true;
+  readonly context: Context;
+  readonly #attempt: Attempt;
+  readonly #bundle: Bundle;
+  readonly #value: unknown;
+
+  constructor(attempt: Attempt, bundle: Bundle, { value, ...place }: StoredElement) {
+    this.#attempt = attempt;
+    this.#bundle = bundle;
+    this.#value = value;
+    this.context = Object.assign(bundle.newContext(), place);
   }
 
-  const tracker = fn.createTracker(restriction);
-  const next = bundle.output(node);
-  const { value, ...place } = element;
-  const context = Object.assign(bundle.newContext(), place);
-  let residual: unknown;
-  let watermark: number | undefined;
-  let hasClaimed = false;
-  let isStopped = false;
-  const outcome = await fn.process(value, {
-    ...abilities,
-    restriction,
-    context,
-    emit(output) {
-      rowsRead++;
-      next(output, context);
-    },
-    reportWatermark: (timestamp) => void (watermark = timestamp),
-    async tryClaim(position) {
-      await bundle.drain();
-      if (!isStopped && hasClaimed && attempt.timeIsShort()) {
-        residual = tracker.checkpoint(position);
-        isStopped = true;
+  async process(fn: Splittable, resumed: { restriction: unknown } | undefined): Promise<Residual[]> {
+    const abilities = this.#abilities();
+    let restriction = resumed ? resumed.restriction : await fn.initialRestriction(this.#value);
+    if (!resumed && fn.split) {
+      const parts: Residual[] = [];
+      for await (const part of fn.split(this.#value, restriction, abilities)) {
+        if (parts.push({ restriction: part }) > MAX_SPLITS) {
+          throw new WeirflowError("failed", `It split one element into over ${MAX_SPLITS} parts. Make them larger.`);
+        }
       }
-      hasClaimed = true;
-      return !isStopped && tracker.tryClaim(position);
-    },
-  });
-  if (outcome && !isStopped) residual = tracker.checkpoint();
-  tracker.checkDone();
-  if (node.role === "source") bundle.count("rowsRead", rowsRead);
-  return residual === undefined ? [] : [{ restriction: residual, resumeAfterMs: outcome?.resumeAfterMs, watermark }];
+      if (parts.length !== 1) return parts;
+      restriction = parts[0].restriction;
+    }
+
+    const [attempt, bundle, { context }] = [this.#attempt, this.#bundle, this];
+    const tracker = fn.createTracker(restriction);
+    const next = bundle.output(bundle.lane.node);
+    let residual: unknown;
+    let watermark: number | undefined;
+    let hasClaimed = false;
+    let isStopped = false;
+    let draining: Promise<void> | undefined;
+    const call = async (): ReturnType<Splittable["process"]> =>
+      fn.process(this.#value, {
+        ...abilities,
+        restriction,
+        emit: (output) => {
+          this.rows++;
+          this.canBeSetAside = false;
+          next(output, context);
+        },
+        reportWatermark: (timestamp) => void (watermark = Math.max(timestamp, watermark ?? bundle.hold ?? timestamp)),
+        async tryClaim(position) {
+          // Chained, so that a failure to write is not lost even if the DoFn catches it.
+          await (draining = (draining ?? Promise.resolve()).then(() => bundle.drain()));
+          if (!isStopped && hasClaimed && attempt.timeIsShort()) {
+            residual = tracker.checkpoint(position);
+            isStopped = true;
+          }
+          hasClaimed = true;
+          return !isStopped && tracker.tryClaim(position);
+        },
+      });
+    const outcome = await call().finally(() => draining?.catch((error: unknown) => this.#failTask(error)));
+    this.canBeSetAside = false;
+    if (outcome && !isStopped) residual = tracker.checkpoint();
+    tracker.checkDone();
+    return residual === undefined ? [] : [{ restriction: residual, resumeAfterMs: outcome?.resumeAfterMs, watermark }];
+  }
+
+  #failTask(error: unknown): never {
+    this.canBeSetAside = false;
+    throw error;
+  }
+
+  #abilities(): SourceProcess & { context: Context } {
+    const [attempt, bundle, { context }] = [this.#attempt, this.#bundle, this];
+    const { node } = bundle.lane;
+    if (node.role === "reshuffle" && node.sides) context.sides = bundle.contextFor(node.sides)(context).sides as object;
+    return {
+      runtime: attempt.runtime,
+      scope: attempt.scope,
+      lane: bundle.lane as Lane<SourceNode>,
+      context,
+      timeIsShort: () => attempt.timeIsShort(),
+      reject: ({ error, line, raw, rawContext }) => {
+        this.rows++;
+        bundle.count("rowsUnreadable");
+        bundle.setAside({ ...letterFor(node.name, error), file: bundle.origin?.file?.uri, line, row: raw, rawContext });
+      },
+    };
+  }
 }

@@ -101,7 +101,7 @@ export function distinct<T>(
 ): PCollection<T> {
   const name = input.graph.claim("distinct", options.name);
   const keyed = addHelper(input, `${name}/key`, "map", (value: T) => (by ? [by(value), value] : [value, null]));
-  const details = { label: "distinct", combineFn: keepFirst, layout: by && "by" };
+  const details = { label: "distinct", combineFn: keepFirst as AnyCombineFn, layout: by && "by" };
   let groups = addGroup(keyed, name, details, options);
   if (!input.traits.bounded) {
     groups = addHelper(groups, `${name}/first pane`, "filter", (_, { pane }: Context) => pane.index === 0);

@@ -21,14 +21,19 @@ export function asPair(element: unknown): [unknown, unknown] {
   );
 }
 
+export function partitionsOf(step: string, { partitions = DEFAULT_PARTITIONS }: GroupOptions): number {
+  return checkCount(partitions, `The partitions of "${step}"`, MAX_PARTITIONS);
+}
+
 /** `name` must have been claimed. */
 export function addGroup<U>(
   input: PCollection<unknown>,
   name: string,
   details: Pick<GroupNode, "label" | "combineFn" | "fanOut" | "layout">,
-  { partitions = DEFAULT_PARTITIONS, displayData }: GroupOptions,
+  options: GroupOptions,
 ): PCollection<U> {
-  checkCount(partitions, `The partitions of "${name}"`, MAX_PARTITIONS);
+  const { displayData } = options;
+  const partitions = partitionsOf(name, options);
   checkGroupable(input.traits, name);
   const { bounded, windowing } = input.traits;
   const { trigger, accumulation, allowedLatenessMs } = windowing;

@@ -1,9 +1,12 @@
 import { invalidPipeline, preview } from "../../base/errors.ts";
-import { type AnyDoFn, MAIN_OUTPUT, type ReshuffleNode } from "../../plan/graph.ts";
+import { type AnyDoFn, type GroupNode, MAIN_OUTPUT, type ReshuffleNode } from "../../plan/graph.ts";
 import type { PCollection } from "../collection.ts";
+import type { Context } from "../context.ts";
 import type { OutputTypes } from "../do-fn.ts";
 import type { NoSides, SideViews } from "../view.ts";
+import { asPair, type GroupOptions, partitionsOf } from "./group.ts";
 import {
+  addHelper,
   addStep,
   checkCallback,
   checkCount,
@@ -21,7 +24,7 @@ export interface SplittableOptions<S extends SideViews = NoSides> extends NameOp
 
 const MAX_PARTITION_COUNT = 10_000;
 
-export function checkMethods(fn: unknown, step: string, methods: string[]): void {
+function checkMethods(fn: unknown, step: string, methods: string[]): void {
   const missing = methods.find((method) => typeof (fn as Record<string, unknown> | undefined)?.[method] !== "function");
   if (missing) throw invalidPipeline(`Step "${step}" needs an object with a ${missing} method, not ${preview(fn)}.`);
 }
@@ -74,6 +77,30 @@ export function splittableParDo<U>(
     traits: { ...traits, bounded: traits.bounded && !options.unbounded },
     splittable: fn as ReshuffleNode["splittable"],
     sides,
+    displayData: options.displayData,
+  });
+  return input.outputOf(node);
+}
+
+export function statefulParDo<U>(input: PCollection<unknown>, fn: unknown, options: GroupOptions = {}): PCollection<U> {
+  const name = input.graph.claim("statefulParDo", options.name);
+  checkMethods(fn, name, ["initialState", "process"]);
+  if (input.traits.windowing.windowFn.merges) {
+    throw invalidPipeline(`Step "${name}" keeps state for each window, so its windows cannot merge. Use fixed ones.`);
+  }
+  const timed = addHelper(input, `${name}/timed`, "map", (element: unknown, { timestamp }: Context) => {
+    const [key, value] = asPair(element);
+    return [key, [timestamp, value]];
+  });
+  const node = input.graph.push<GroupNode>({
+    role: "group",
+    name,
+    label: "statefulParDo",
+    inputs: timed.outputs,
+    traits: { ...input.traits, grouped: true },
+    partitions: partitionsOf(name, options),
+    stateful: fn as GroupNode["stateful"],
+    layout: "stateful",
     displayData: options.displayData,
   });
   return input.outputOf(node);

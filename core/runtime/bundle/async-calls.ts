@@ -4,6 +4,10 @@ export class AsyncCalls {
   #onSettled: (() => void) | undefined;
   #failure: { error: unknown } | undefined;
 
+  get areSettled(): boolean {
+    return this.#pending === 0 && !this.#failure;
+  }
+
   /** `call` must deal with the user's errors itself. Any that is left fails the bundle. */
   track(call: PromiseLike<unknown>): void {
     this.#pending++;

@@ -2,7 +2,7 @@ import { preview, WeirflowError } from "../../base/errors.ts";
 import { copyOf, getOrCreate } from "../../base/values.ts";
 import { type Context, NO_FIRING, type Receiver } from "../../model/context.ts";
 import { GLOBAL_WINDOW } from "../../model/windows.ts";
-import { type GraphNode, MAIN_OUTPUT, type Sides } from "../../plan/graph.ts";
+import { type GraphNode, MAIN_OUTPUT, runsFused, type Sides } from "../../plan/graph.ts";
 import { type Lane, type LaneNode, LIVE } from "../../plan/plan.ts";
 import { ShuffleWriter } from "../group/shuffle-writer.ts";
 import { TimestampWatch } from "../progress/source-clock.ts";
@@ -18,7 +18,15 @@ import type { Origin } from "../source.ts";
 import { storedElement } from "../task.ts";
 import { AsyncCalls } from "./async-calls.ts";
 import { Backlog } from "./backlog.ts";
-import { type DeadLetter, DeadLetterWriter, describeDeadLetter, elementDetails, letterFor } from "./dead-letters.ts";
+import {
+  DEAD_LETTERS_OUTPUT,
+  type DeadLetter,
+  deadLetterRow,
+  DeadLetterWriter,
+  describeDeadLetter,
+  elementDetails,
+  letterFor,
+} from "./dead-letters.ts";
 import { finishDoFns, startDoFns } from "./do-fns.ts";
 import { ElementWriter } from "./element-writer.ts";
 import { SideInputs } from "./side-inputs.ts";
@@ -132,12 +140,22 @@ export class Bundle {
 
   /** Sets aside an element that `step` could not take. */
   reject(step: string, error: unknown, value: unknown, at: Context<unknown>): void {
-    const place = at.file ? { file: at.file.uri, line: at.line } : { window: at.window };
-    this.setAside({ ...letterFor(step, error), ...place, ...elementDetails(storedElement(value, at)) });
+    const letter = { ...letterFor(step, error), ...elementDetails(storedElement(value, at)) };
+    if (at.file) Object.assign(letter, { file: at.file.uri, line: at.line });
+    else if (Array.isArray(value) && value.length === 2) letter.key = preview(value[0]);
+    if (!at.file || at.window.end !== GLOBAL_WINDOW.end) letter.window = at.window;
+    this.setAside(letter);
   }
 
-  setAside(letter: DeadLetter): void {
+  /** `isNew` is false for a letter that a replay merely puts back. */
+  setAside(letter: DeadLetter, isNew = true): void {
     this.#letters.add(letter);
+    const { plan, clock } = this.runtime;
+    if (!isNew || !this.hasConsumers(this.lane.node, DEAD_LETTERS_OUTPUT)) return;
+    // A letter about a letter is only kept, or there would be no end to them.
+    if (plan.nodes.some((node) => node.name === letter.step && readsDeadLetters(node))) return;
+    const at = { ...this.newContext(), timestamp: clock.now() };
+    this.output(this.lane.node, DEAD_LETTERS_OUTPUT)(deadLetterRow(letter, at.timestamp), at);
   }
 
   /** Lets async steps catch up and writers write. The root calls it between chunks, which keeps memory flat. */
@@ -145,7 +163,7 @@ export class Bundle {
     do {
       await this.calls.settle(() => this.#flush());
       await this.#flush();
-    } while (this.backlog.resume());
+    } while (this.backlog.resume() || !this.calls.areSettled);
   }
 
   async finish(): Promise<BundleResult> {
@@ -168,7 +186,7 @@ export class Bundle {
     const { plan } = this.runtime;
     if (node.role === "sink") return node.sink.open(this, plan.laneOf(node));
     if (node.role === "group") return new ShuffleWriter(this, plan.laneOf(node));
-    return new ElementWriter(this.staging, plan.laneOf(node));
+    return new ElementWriter(this, plan.laneOf(node));
   }
 
   async #flush(): Promise<void> {
@@ -185,4 +203,10 @@ export class Bundle {
     const excess = this.#maxBadRows > 0 ? `More than ${this.#maxBadRows} rows are bad. The first: ` : "";
     throw new WeirflowError("failed", excess + describeDeadLetter(first));
   }
+}
+
+function readsDeadLetters({ inputs }: GraphNode): boolean {
+  return inputs.some(
+    (input) => input.tag === DEAD_LETTERS_OUTPUT || (runsFused(input) && readsDeadLetters(input.node)),
+  );
 }

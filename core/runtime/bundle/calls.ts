@@ -2,7 +2,7 @@ import { Bag } from "../../base/bag.ts";
 import { preview, WeirflowError } from "../../base/errors.ts";
 import { isPromiseLike } from "../../base/values.ts";
 import type { Context, Receiver } from "../../model/context.ts";
-import type { Callback, StepNode } from "../../plan/graph.ts";
+import type { Callback, GraphNode, StepNode } from "../../plan/graph.ts";
 import type { Bundle } from "./bundle.ts";
 
 const DEFAULT_CONCURRENCY = 16;
@@ -73,8 +73,8 @@ export function callEach<Result>(
   return receive;
 }
 
-function rankOf(node: StepNode, bundle: Bundle): number {
-  return bundle.lane.steps.indexOf(node);
+function rankOf(node: GraphNode, bundle: Bundle): number {
+  return bundle.runtime.plan.nodes.indexOf(node);
 }
 
 /** All that one call returned or yielded. */
@@ -110,7 +110,11 @@ async function gatherAsync(outputs: AsyncIterable<unknown>): Promise<Gathered> {
 }
 
 /** Passes on a call's outputs. Very many go a part at a time, so that the bundle can write them out in between. */
-export function sendAll(node: StepNode, bundle: Bundle, next: Receiver): (all: Gathered, at: Context<unknown>) => void {
+export function sendAll(
+  node: GraphNode,
+  bundle: Bundle,
+  next: Receiver,
+): (all: Gathered, at: Context<unknown>) => void {
   const { backlog } = bundle;
   const send = (outputs: unknown[], at: Context<unknown>): void => {
     backlog.noteOutputs(outputs.length);

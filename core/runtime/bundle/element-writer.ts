@@ -1,11 +1,12 @@
 import { SizeMeter } from "../../base/values.ts";
 import type { Context } from "../../model/context.ts";
 import type { Lane } from "../../plan/plan.ts";
+import { fillsByWindow } from "../progress/watermarks.ts";
 import { type Block, BlockWriter, FRAME_BYTES } from "../protocol/blocks.ts";
 import type { Delivery } from "../protocol/delivery.ts";
-import type { Staging } from "../protocol/staging.ts";
 import type { Writer } from "../sink.ts";
 import { type StoredElement, storedElement, type Task } from "../task.ts";
+import type { Bundle } from "./bundle.ts";
 
 /** The most that one task reads of a reshuffle. */
 const BLOCK_BYTES = 8 * 1024 * 1024;
@@ -13,22 +14,29 @@ const BLOCK_BYTES = 8 * 1024 * 1024;
 /** Stores elements as they are, for a reshuffle's tasks or as a piece of a side input. */
 export class ElementWriter implements Writer {
   readonly keepsValues = true;
+  readonly #bundle: Bundle;
   readonly #lane: Lane;
+  /** Whether something waits for the watermark to pass these elements. */
+  readonly #isTimed: boolean;
   readonly #writer: BlockWriter;
   readonly #blocks: Block[] = [];
   readonly #fullFrames: StoredElement[][] = [];
   #frame: StoredElement[] = [];
   #size = new SizeMeter();
 
-  constructor(staging: Staging, lane: Lane) {
+  constructor(bundle: Bundle, lane: Lane) {
+    this.#bundle = bundle;
     this.#lane = lane;
-    this.#writer = new BlockWriter(staging);
+    this.#isTimed =
+      lane.node.role === "view" ? fillsByWindow(lane) : lane !== bundle.lane && lane.views.some(fillsByWindow);
+    this.#writer = new BlockWriter(bundle.staging);
   }
 
   push(value: unknown, at: Context<unknown>): void {
     const element = storedElement(value, at);
     this.#frame.push(element);
     this.#size.add(element);
+    if (this.#isTimed) this.#bundle.timestamps.see(at);
     if (this.#size.bytes > FRAME_BYTES) this.#endFrame();
   }
 
@@ -45,9 +53,11 @@ export class ElementWriter implements Writer {
     await this.flush();
     await this.#endBlock();
     await this.#writer.close();
-    if (this.#blocks.length === 0) return [];
-    const laneKey = this.#lane.key;
-    if (this.#lane.node.role === "view") return [{ laneKey, actor: "view", items: this.#blocks }];
+    const { key: laneKey, node } = this.#lane;
+    // A file that gives nothing still takes the place of its earlier version.
+    const replacesFile = node.role === "view" && !node.traits.bounded && this.#bundle.origin?.file !== undefined;
+    if (this.#blocks.length === 0 && !replacesFile) return [];
+    if (node.role === "view") return [{ laneKey, actor: "view", items: this.#blocks }];
     return [{ laneKey, items: this.#blocks.map((block): Task => ({ type: "elements", block })) }];
   }
 

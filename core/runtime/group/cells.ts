@@ -10,13 +10,21 @@ export interface Cell {
   key: unknown;
   start: number;
   end: number;
-  /** The time that its pane will have. */
+  /** The time that its pane will have, or `END_OF_WINDOW`. */
   timestamp: number;
-  /** How many rows it stands for. */
+  /** How many rows it stands for that no pane has shown yet. */
   rows: number;
   values: unknown[];
   /** Null for new input. In stored state, what the trigger remembers. */
   progress: unknown;
+}
+
+/** Stands for a window's last instant, which moves when windows merge. */
+export const END_OF_WINDOW = NaN;
+
+export function combineTimestamps({ timestampCombiner }: Windowing, a: number, b: number): number {
+  if (Number.isNaN(a) || Number.isNaN(b)) return Number.isNaN(a) ? b : a;
+  return timestampCombiner === "latest" ? Math.max(a, b) : Math.min(a, b);
 }
 
 /**

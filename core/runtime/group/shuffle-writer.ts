@@ -1,128 +1,114 @@
-import { preview, WeirflowError } from "../../base/errors.ts";
 import { partitionOf } from "../../base/hash.ts";
-import { canonicalKey } from "../../base/keys.ts";
-import { getOrCreate, SizeMeter, sizeOf } from "../../base/values.ts";
+import { END_OF_TIME, START_OF_TIME } from "../../base/time.ts";
+import { storeAccumulator } from "../../model/combine-fn.ts";
 import type { Context } from "../../model/context.ts";
-import type { Window } from "../../model/windows.ts";
-import { type GroupNode, NO_VALUE } from "../../plan/graph.ts";
+import { asPair } from "../../model/transforms/group.ts";
+import { expiryOf, isGlobal, type Windowing } from "../../model/windows.ts";
+import type { GroupNode } from "../../plan/graph.ts";
 import type { Lane } from "../../plan/plan.ts";
 import type { Bundle } from "../bundle/bundle.ts";
+import { watermarkReached } from "../progress/watermarks.ts";
 import { type Block, BlockWriter } from "../protocol/blocks.ts";
 import type { Delivery } from "../protocol/delivery.ts";
 import type { Writer } from "../sink.ts";
-import { type Cell, idPrefix, RunWriter } from "./cells.ts";
+import { CellBuffer } from "./cell-buffer.ts";
+import { type Cell, END_OF_WINDOW, idPrefix, RunWriter } from "./cells.ts";
+import { tooLateFor } from "./panes.ts";
 
 /** How much is gathered in memory before it is sorted and written. */
 const BUFFER_BYTES = 48 * 1024 * 1024;
-const CELL_BYTES = 250;
-/** Accumulators can grow, so a sample of them is measured again after this many inputs. */
-const REMEASURE_EVERY = 4096;
 
 /** Groups a bundle's pairs, combining them where it can, and writes a sorted run for each partition. */
 export class ShuffleWriter implements Writer {
   readonly keepsValues = true;
   readonly #bundle: Bundle;
   readonly #lane: Lane<GroupNode>;
-  readonly #combineFn: GroupNode["combineFn"];
+  readonly #windowing: Windowing;
   readonly #runWriter: RunWriter;
   readonly #runs: Block[][];
-  /** By window, and then by canonical key. */
-  #windows = new Map<string, Map<string, Cell>>();
-  #size = new SizeMeter();
-  #untilMeasured = REMEASURE_EVERY;
-  #lastWindow: Window | undefined;
-  #lastCells = new Map<string, Cell>();
+  /** Whether an element's own time makes any difference here. */
+  readonly #readsTime: boolean;
+  /** With fan-out, how far this bundle moves each key from its own partition. */
+  readonly #shift: number;
+  #buffer: CellBuffer;
+  /** At first only a guess, which the real watermark seldom exceeds. */
+  #watermark: number;
+  /** Elements behind that guess, which wait for the real watermark to be read. Undefined once it has been. */
+  #doubtful: { pair: unknown; at: Context<unknown> }[] | undefined = [];
 
   constructor(bundle: Bundle, lane: Lane<GroupNode>) {
+    const { traits, partitions, fanOut } = lane.node;
     this.#bundle = bundle;
     this.#lane = lane;
-    this.#combineFn = lane.node.combineFn;
+    this.#windowing = traits.windowing;
+    this.#buffer = new CellBuffer(lane.node);
     this.#runWriter = new RunWriter(new BlockWriter(bundle.staging));
-    this.#runs = Array.from({ length: lane.node.partitions }, () => []);
+    this.#runs = Array.from({ length: partitions }, () => []);
+    this.#readsTime =
+      traits.windowing.timestampCombiner !== "endOfWindow" || (!traits.bounded && !isGlobal(traits.windowing));
+    this.#shift = fanOut ? partitionOf(bundle.runtime.clock.nonce(), fanOut) : 0;
+    // Work that holds nothing or everything, such as a replay or a backfill, says nothing of the watermark.
+    const { hold = START_OF_TIME } = bundle;
+    this.#watermark = traits.bounded ? START_OF_TIME : hold > START_OF_TIME ? hold : END_OF_TIME;
   }
 
   push(pair: unknown, at: Context<unknown>): void {
     try {
-      if (!Array.isArray(pair) || pair.length !== 2) {
-        throw new WeirflowError(
-          "bad-row",
-          `${preview(pair)} is not a [key, value] pair. Put keyBy or map before this step.`,
-        );
+      const keyed = asPair(pair);
+      let timestamp = END_OF_WINDOW;
+      if (this.#readsTime) {
+        const isExpired = expiryOf(this.#windowing, at.window) <= this.#watermark;
+        timestamp = this.#paneTimeOf(at);
+        if (isExpired || timestamp < this.#watermark) {
+          if (this.#doubtful) return void this.#doubtful.push({ pair, at: { ...at } });
+          if (isExpired) return this.#bundle.reject(this.#lane.node.name, tooLateFor(at.window), pair, at);
+          timestamp = END_OF_WINDOW;
+        }
       }
-      this.#add(pair[0], pair[1], at);
+      this.#buffer.add(keyed[0], keyed[1], timestamp, at as Context);
+      if (!this.#lane.node.traits.bounded) this.#bundle.timestamps.see(at);
     } catch (error) {
       this.#bundle.reject(this.#lane.node.name, error, pair, at);
     }
   }
 
   async flush(): Promise<void> {
-    if (this.#size.bytes > BUFFER_BYTES) await this.#spill();
+    if (this.#doubtful?.length) {
+      this.#watermark = await watermarkReached(this.#bundle.runtime, this.#bundle.scope, this.#lane);
+      const doubtful = this.#doubtful;
+      this.#doubtful = undefined;
+      for (const { pair, at } of doubtful) this.push(pair, at);
+    }
+    if (this.#buffer.bytes > BUFFER_BYTES) await this.#spill();
   }
 
   async finish(): Promise<Delivery[]> {
+    await this.flush();
     await this.#spill();
     await this.#runWriter.blocks.close();
-    const deliveries = this.#runs.map((items, partition) => ({
-      laneKey: this.#lane.key,
-      actor: String(partition),
-      items,
-    }));
+    const laneKey = this.#lane.key;
+    const deliveries = this.#runs.map((items, partition) => ({ laneKey, actor: String(partition), items }));
     return deliveries.filter(({ items }) => items.length > 0);
   }
 
-  #add(key: unknown, value: unknown, at: Context<unknown>): void {
-    const cells = at.window === this.#lastWindow ? this.#lastCells : this.#cellsIn(at.window);
-    const id = canonicalKey(key);
-    const cell = cells.get(id);
-    const combineFn = this.#combineFn;
-    if (!cell) {
-      const { start, end } = at.window;
-      if (value === NO_VALUE)
-        return void cells.set(id, { id, key, start, end, timestamp: end - 1, rows: 1, values: [], progress: null });
-      const first = combineFn
-        ? combineFn.addInput(combineFn.createAccumulator(at as Context), value, at as Context)
-        : value;
-      cells.set(id, { id, key, start, end, timestamp: end - 1, rows: 1, values: [first], progress: null });
-      this.#size.add(first);
-      this.#size.bytes += CELL_BYTES + id.length;
-    } else if (combineFn) {
-      const accumulator = combineFn.addInput(cell.values[0], value, at as Context);
-      cell.values[0] = accumulator;
-      cell.rows++;
-      if (typeof accumulator === "object" && --this.#untilMeasured === 0) {
-        this.#untilMeasured = REMEASURE_EVERY;
-        this.#size.bytes += Math.min(sizeOf(value), sizeOf(accumulator) / cell.rows) * REMEASURE_EVERY;
-      }
-    } else {
-      cell.values.push(value);
-      cell.rows++;
-      this.#size.add(value);
-    }
-    this.#bundle.timestamps.see(at.timestamp);
-  }
-
-  #cellsIn(window: Window): Map<string, Cell> {
-    this.#lastWindow = window;
-    return (this.#lastCells = getOrCreate(
-      this.#windows,
-      `${window.start}/${window.end}`,
-      () => new Map<string, Cell>(),
-    ));
+  #paneTimeOf({ timestamp, window }: Context<unknown>): number {
+    const { timestampCombiner, windowFn } = this.#windowing;
+    if (timestampCombiner === "endOfWindow") return END_OF_WINDOW;
+    return (timestampCombiner === "earliestTransformed" ? windowFn.outputTime?.(timestamp, window) : null) ?? timestamp;
   }
 
   async #spill(): Promise<void> {
-    const { partitions, traits } = this.#lane.node;
+    const { partitions, combineFn } = this.#lane.node;
     const byPartition: Cell[][] = this.#runs.map(() => []);
-    for (const cells of this.#windows.values()) {
-      let prefix: string | undefined;
-      for (const cell of cells.values()) {
-        byPartition[partitionOf(cell.id, partitions)].push(cell);
-        cell.id = (prefix ??= idPrefix(traits.windowing, cell)) + cell.id;
-      }
+    let last = { start: NaN, end: NaN, prefix: "" };
+    for (const cell of this.#buffer.cells) {
+      const { start, end, values } = cell;
+      if (start !== last.start || end !== last.end) last = { start, end, prefix: idPrefix(this.#windowing, cell) };
+      byPartition[(partitionOf(cell.id, partitions) + this.#shift) % partitions].push(cell);
+      cell.id = last.prefix + cell.id;
+      if (combineFn && values.length > 0) values[0] = storeAccumulator(combineFn, values[0]);
     }
-    this.#windows = new Map();
-    this.#lastWindow = undefined;
-    this.#size = new SizeMeter();
+    this.#buffer = new CellBuffer(this.#lane.node);
 
     for (const [partition, cells] of byPartition.entries()) {
       for (const cell of cells.sort((a, b) => (a.id < b.id ? -1 : a.id > b.id ? 1 : 0))) this.#runWriter.add(cell);

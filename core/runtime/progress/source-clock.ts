@@ -1,4 +1,5 @@
 import { DAY_MS, MINUTE_MS, START_OF_TIME } from "../../base/time.ts";
+import type { Context } from "../../model/context.ts";
 import type { SourceNode } from "../../plan/graph.ts";
 import { type Lane, LIVE } from "../../plan/plan.ts";
 import type { Actor } from "../protocol/actor.ts";
@@ -16,12 +17,16 @@ const STEPS_PER_DELAY = 16;
 interface Sighting {
   highest: number;
   landedAt: number;
+  /** Whether it rests on one row, with no other to bear it out. */
+  isAlone?: boolean;
 }
 
 interface ClockState {
   /** Where the watermark had already got to when the last arrival came. */
   floor: number;
   lastSeenAt: number;
+  /** A lone row's time that is too far ahead to count until another comes near it. */
+  outlier?: number;
   /** Event times, each with the moment from which it counts. Ascending in both. */
   sightings: { highest: number; countsAt: number }[];
 }
@@ -30,26 +35,62 @@ interface ClockState {
 export class TimestampWatch {
   readonly #latestPlausible: number;
   #highest = START_OF_TIME;
+  #highestLine = 0;
+  /** The highest of any other row. */
   #second = START_OF_TIME;
 
   constructor(now: number) {
     this.#latestPlausible = now + MINUTE_MS;
   }
 
-  see(timestamp: number): void {
-    if (timestamp <= this.#second || timestamp === this.#highest || timestamp > this.#latestPlausible) return;
+  see({ timestamp, line }: Context<unknown>): void {
+    if (timestamp <= this.#second || timestamp > this.#latestPlausible) return;
+    // One row is seen again for each of its windows and branches.
+    if (timestamp === this.#highest && line === this.#highestLine) return;
     this.#second = Math.min(timestamp, this.#highest);
-    this.#highest = Math.max(timestamp, this.#highest);
+    if (timestamp < this.#highest) return;
+    this.#highest = timestamp;
+    this.#highestLine = line;
   }
 
   deliveries({ plan }: Runtime, origin: Origin | undefined): Delivery[] {
     const lane = origin && plan.laneByKey(origin.source);
     if (lane?.node.role !== "source" || lane.node.traits.bounded || this.#highest === START_OF_TIME) return [];
-    const standsAlone = this.#highest - this.#second > Math.max(lane.node.source.watermarkDelayMs ?? 0, DAY_MS);
-    const highest = standsAlone && this.#second > START_OF_TIME ? this.#second : this.#highest;
-    const sighting: Sighting = { highest, landedAt: origin!.landedAt };
-    return [{ laneKey: lane.key, actor: CLOCK_ACTOR, items: [sighting] }];
+    if (lane.node.source.watermark) return [];
+    const { landedAt } = origin!;
+    const isAlone = this.#highest - this.#second > leapMs(lane.node.source.watermarkDelayMs ?? 0);
+    const items: Sighting[] = [{ highest: this.#highest, landedAt, isAlone }];
+    if (isAlone && this.#second > START_OF_TIME) items.push({ highest: this.#second, landedAt });
+    return [{ laneKey: lane.key, actor: CLOCK_ACTOR, items }];
   }
+}
+
+/** How far one row may be ahead of all the others and still be believed. */
+function leapMs(delayMs: number): number {
+  return Math.max(delayMs, DAY_MS);
+}
+
+/** Leaves out the lone rows that are too far ahead of all that has been seen, and remembers the last of them. */
+function believed(
+  arrived: Sighting[],
+  before: ClockState | undefined,
+  delayMs: number,
+  now: number,
+): { sightings: Sighting[]; outlier?: number } {
+  const sightings = arrived.filter(({ isAlone }) => !isAlone);
+  const known = [...sightings, ...(before?.sightings ?? [])].map(({ highest }) => highest);
+  let highest = known.reduce((a, b) => Math.max(a, b), START_OF_TIME);
+  let { outlier } = before ?? {};
+  const idleMs = now - (before?.lastSeenAt ?? now);
+  for (const lone of arrived.filter(({ isAlone }) => isAlone).sort((a, b) => a.highest - b.highest)) {
+    const isBorneOut =
+      outlier !== undefined && outlier !== lone.highest && Math.abs(lone.highest - outlier) <= leapMs(delayMs);
+    if (highest === START_OF_TIME || isBorneOut || lone.highest <= highest + leapMs(delayMs) + idleMs) {
+      sightings.push(lone);
+      highest = Math.max(highest, lone.highest);
+    } else outlier = lone.highest;
+  }
+  return { sightings, outlier };
 }
 
 /** How long an arrival waits before it counts: the delay, and some time for a slow event about its neighbour. */
@@ -67,6 +108,7 @@ function watermarkAt(state: ClockState, delayMs: number, now: number): number {
 
 /** An unbounded source's own watermark. It is worked out when read, so an idle source costs no writes. */
 export async function sourceWatermark(runtime: Runtime, lane: Lane<SourceNode>): Promise<number> {
+  if (lane.node.source.watermark) return lane.node.source.watermark({ runtime, scope: LIVE, lane });
   const head = await getWork(runtime, workId({ scope: LIVE, laneKey: lane.key, kind: "head", name: CLOCK_ACTOR }));
   const state = head && (await loadWork<ClockState | undefined>(runtime, head)).data;
   return state ? watermarkAt(state, lane.node.source.watermarkDelayMs ?? 0, runtime.clock.now()) : START_OF_TIME;
@@ -80,7 +122,12 @@ export const clockActor: Actor<ClockState, Sighting> = {
     if (taken.length === 0) return { state: before };
 
     const stepMs = Math.max(delayMs / STEPS_PER_DELAY, 1);
-    const arrived = taken.flatMap((entry) => entry.data);
+    const { sightings: arrived, outlier } = believed(
+      taken.flatMap((entry) => entry.data),
+      before,
+      delayMs,
+      now,
+    );
     const all = arrived
       .map(({ highest, landedAt }) => ({
         highest,
@@ -94,7 +141,7 @@ export const clockActor: Actor<ClockState, Sighting> = {
 
     const floor = Math.max(before?.floor ?? START_OF_TIME, ...taken.map((entry) => entry.fields.hold ?? START_OF_TIME));
     return {
-      state: { floor, lastSeenAt: now, sightings },
+      state: { floor, lastSeenAt: now, sightings, outlier },
       taken,
       next: taken.length === INBOX_LIMIT ? "now" : undefined,
     };

@@ -1,10 +1,11 @@
 import { END_OF_TIME, START_OF_TIME } from "../../base/time.ts";
 import { getOrCreate } from "../../base/values.ts";
 import { isGlobal } from "../../model/windows.ts";
-import type { SourceNode } from "../../plan/graph.ts";
+import type { GroupNode, SourceNode } from "../../plan/graph.ts";
 import { type Lane, LIVE } from "../../plan/plan.ts";
+import { unless } from "../../ports/service-error.ts";
 import { type LiveRecord, readLive } from "../protocol/run-records.ts";
-import { laneField, listWork } from "../protocol/work.ts";
+import { laneField, listWork, loadWork, workId } from "../protocol/work.ts";
 import type { Runtime } from "../runtime.ts";
 import { sourceWatermark } from "./source-clock.ts";
 
@@ -59,7 +60,7 @@ export class Watermarks {
   async #ofView(view: Lane): Promise<number> {
     const scope = await this.scopeOfView(view);
     if (scope !== this.#scope) return scope === undefined ? START_OF_TIME : END_OF_TIME;
-    if (view.node.traits.bounded || !isGlobal(view.node.traits.windowing)) return this.output(view);
+    if (view.node.traits.bounded || fillsByWindow(view)) return this.output(view);
     // The global window never ends, so it is ready with its first element.
     const entries = await listWork(this.#runtime, `${laneField(scope, view.key)}~`, 1);
     return entries.length > 0 ? END_OF_TIME : START_OF_TIME;
@@ -88,5 +89,22 @@ export async function holdOf({ documents }: Runtime, scope: string, lane: Lane):
 
 /** Whether anything downstream waits for this lane's watermark. Plain ingestion never pays for one. */
 export function isAwaited(lane: Lane): boolean {
-  return lane.downstream.some((next) => next.node.role === "group" || next.node.role === "view" || isAwaited(next));
+  return lane.downstream.some(
+    (next) =>
+      next.node.role === "group" || next.node.role === "view" || next.views.some(fillsByWindow) || isAwaited(next),
+  );
+}
+
+/** Whether a side input becomes ready, and expires, a window at a time. */
+export function fillsByWindow({ node: { traits } }: Lane): boolean {
+  return !traits.bounded && !isGlobal(traits.windowing);
+}
+
+/** The furthest that a group's watermark is known to have got. A backfill or a replay can hold its input behind that. */
+export async function watermarkReached(runtime: Runtime, scope: string, lane: Lane<GroupNode>): Promise<number> {
+  const { partitions } = lane.node;
+  const heads = await listWork(runtime, workId({ scope, laneKey: lane.key, kind: "head", name: "" }), partitions);
+  const loading = heads.map((head) => unless("not-found", loadWork<{ watermark: number } | undefined>(runtime, head)));
+  const reached = (await Promise.all(loading)).map((head) => head?.data?.watermark ?? START_OF_TIME);
+  return Math.max(await new Watermarks(runtime, scope).input(lane), ...reached);
 }
