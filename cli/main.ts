@@ -2,7 +2,7 @@
 import { Command, CommanderError } from "commander";
 import { WeirflowError } from "../core/base/errors.ts";
 import { addBuildCommand } from "./build/command.ts";
-import { addReadingCommands, addRunCommand } from "./commands/index.ts";
+import { addOperatingCommands, addReadingCommands, addStartingCommands } from "./commands/index.ts";
 import { addDevCommand } from "./dev/command.ts";
 import { describeError } from "./errors.ts";
 import { packageVersion } from "./host/dist.ts";
@@ -20,10 +20,11 @@ const program = new Command("weirflow")
   .exitOverride();
 withExamples(program, "init", "run pipeline.ts", "load orders.csv --table shop.orders", "status");
 
-addRunCommand(program);
+addStartingCommands(program);
 addLoadCommand(program);
 addDevCommand(program);
 addReadingCommands(program);
+addOperatingCommands(program);
 addBuildCommand(program);
 
 function report(error: unknown): number {

@@ -35,6 +35,17 @@ export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (tex
   };
 }
 
+/** A moment, or a length of time before now. */
+export function moment(text: string): number {
+  const [, date, time = "00:00", zone = "Z"] =
+    /^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+)(Z|[+-]\d\d:\d\d)?)?$/.exec(text) ?? [];
+  const [, amount, unit] = /^(\d+)([smhd])$/.exec(text) ?? [];
+  const unitMs: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+  const at = date ? Date.parse(`${date}T${time}${zone}`) : Date.now() - Number(amount) * unitMs[unit];
+  if (Number.isNaN(at)) throw new InvalidArgumentError("Write it like 2026-01-02, 2026-01-02T03:04Z or 12h.");
+  return at;
+}
+
 export const workersOption = (): Option =>
   new Option("--workers <n>", "how many threads to use")
     .default(availableParallelism(), "all cores")

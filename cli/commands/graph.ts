@@ -9,15 +9,17 @@ import { importPipeline } from "../host/program.ts";
 import type { ParamOptions } from "../options.ts";
 import { aligned, printAll, reserveStandardOutput } from "../output.ts";
 
-/** A pipeline file's default export, for a command that runs none of its steps here. */
-export async function loadPipeline(file: string): Promise<Pipeline> {
-  reserveStandardOutput();
+export function withScratchFolder<T>(use: (folder: string) => Promise<T>): Promise<T> {
   const folder = mkdtempSync(join(tmpdir(), "weirflow-"));
-  try {
-    return await importPipeline({ url: (await compilePipeline(file, folder)).url, params: {} });
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+  return use(folder).finally(() => rmSync(folder, { recursive: true, force: true }));
+}
+
+/** A pipeline file's default export, for a command that runs none of its steps here. */
+export function loadPipeline(file: string): Promise<Pipeline> {
+  reserveStandardOutput();
+  return withScratchFolder(async (folder) =>
+    importPipeline({ url: (await compilePipeline(file, folder)).url, params: {} }),
+  );
 }
 
 export async function graph(
@@ -36,13 +38,19 @@ function readsOf({ inputs, sides }: OutlineStep): string {
   return reads.length > 0 ? `← ${reads.join(", ")}` : "";
 }
 
+function displayOf({ displayData }: OutlineStep): string {
+  return Object.entries(displayData)
+    .map(([name, value]) => `${name}=${value}`)
+    .join(" ");
+}
+
 function* asText(plan: Plan): Generator<string> {
   const functions = outline(plan);
   yield `${plan.name} (${plan.isLive ? "event-driven" : "bounded"})\n`;
   for (const { name, steps, next } of functions) {
     yield `\n${name}${next.length > 0 ? ` → ${next.join(", ")}` : ""}\n`;
     yield* aligned(
-      steps.map((step) => [step.name, step.label, readsOf(step)]),
+      steps.map((step) => [step.name, step.label, readsOf(step), displayOf(step)]),
       "  ",
     );
   }

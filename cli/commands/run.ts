@@ -11,7 +11,7 @@ import { interruptible } from "../interrupt.ts";
 import type { ParamOptions, PlaceOptions } from "../options.ts";
 import { reserveStandardOutput, say } from "../output.ts";
 import { withProgress } from "../progress.ts";
-import { summarize } from "./summary.ts";
+import { summarize, type SummaryOptions } from "./summary.ts";
 
 export interface RunOptions extends PlaceOptions {
   workers: number;
@@ -19,18 +19,17 @@ export interface RunOptions extends PlaceOptions {
   maxBadRows?: number;
 }
 
-export interface ProgramRun {
+export interface ProgramRun extends Pick<SummaryOptions, "extra" | "isQuietWhenIdle"> {
   /** Gives the program, once this command has the folder to itself. */
   prepare(place: { folder: LocalFolder; warehouse: Warehouse }): Promise<Program>;
   /** Threads that are booting already. */
   pool?: WorkerPool;
   /** What to do with the functions. By default, run the pipeline to its end. */
   drive?(host: Host, pipeline: Pipeline): Promise<RunResult>;
-  /** More for `--json` to print. It is read when the run has ended. */
-  extra?: object;
 }
 
 export async function run(file: string, options: RunOptions & ParamOptions, pool?: WorkerPool): Promise<number> {
+  if (options.project !== undefined) return (await import("./cloud-run.ts")).runInCloud(file, options);
   return runProgram(options, { pool, prepare: ({ folder }) => programOf(file, options, folder) });
 }
 
@@ -57,6 +56,7 @@ export async function runProgram(options: RunOptions, job: ProgramRun): Promise<
       program,
       plan: pipeline.plan(program.params),
       log: warnOnce(),
+      isBrief: true,
     });
     stopQueue = () => host.queue.clear();
     const maxBadRows = options.maxBadRows ?? pipeline.options.maxBadRows;
@@ -64,7 +64,12 @@ export async function runProgram(options: RunOptions, job: ProgramRun): Promise<
   };
   try {
     const result = await interruptible(work(), "Stopped. Nothing is lost: run the same command again to resume.");
-    return await summarize(result, { json: options.json, elapsedMs: performance.now() - startedAt, extra: job.extra });
+    return await summarize(result, {
+      json: options.json,
+      elapsedMs: performance.now() - startedAt,
+      extra: job.extra,
+      isQuietWhenIdle: job.isQuietWhenIdle,
+    });
   } finally {
     stopQueue();
     await Promise.all([pool.close(), folder.close()]);

@@ -1,29 +1,23 @@
-import { type Counts, USER_COUNTER } from "../../core/runtime/protocol/tallies.ts";
+import { splitCounts } from "../../core/runtime/operations/progress.ts";
 import type { RunResult } from "../../functions/host/drive.ts";
 import { EXIT } from "../options.ts";
 import { counted, grouped, print, say } from "../output.ts";
 import { describeDuration } from "../progress.ts";
 
-const ALWAYS_COUNTED = { rowsRead: 0, rowsWritten: 0, deadLetters: 0, loadJobs: 0, copyJobs: 0, filesHeld: 0 };
-
-function splitCounts(all: Counts): { totals: Counts; counters: Counts } {
-  const entries = Object.entries(all);
-  const users = entries.filter(([name]) => name.startsWith(USER_COUNTER));
-  return {
-    totals: { ...ALWAYS_COUNTED, ...Object.fromEntries(entries.filter((entry) => !users.includes(entry))) },
-    counters: Object.fromEntries(users.map(([name, amount]) => [name.slice(USER_COUNTER.length), amount])),
-  };
-}
-
 export interface SummaryOptions {
   json?: boolean;
   elapsedMs: number;
-  /** More for `--json` to print. */
+  /** More for `--json` to print. It is read when the run has ended. */
   extra?: object;
+  /** Whether to leave the totals unsaid if no row moved. */
+  isQuietWhenIdle?: boolean;
 }
 
 /** Says how a run ended, and gives the exit status. */
-export async function summarize(result: RunResult, { json, elapsedMs, extra }: SummaryOptions): Promise<number> {
+export async function summarize(
+  result: RunResult,
+  { json, elapsedMs, extra, isQuietWhenIdle }: SummaryOptions,
+): Promise<number> {
   const { error, parked, held } = result;
   const { totals, counters } = splitCounts(result.counts);
   const { rowsRead, rowsWritten, deadLetters, filesHeld, filesRead, rowsReplayed } = totals;
@@ -39,7 +33,8 @@ export async function summarize(result: RunResult, { json, elapsedMs, extra }: S
   const files = filesRead ? ` from ${counted(filesRead, "file")}` : "";
   const took =
     rowsReplayed && !rowsRead ? `Replayed ${counted(rowsReplayed, "row")}` : `Read ${counted(rowsRead, "row")}${files}`;
-  say(`${took} and wrote ${grouped(rowsWritten)} in ${describeDuration(elapsedMs)}.`);
+  if (!isQuietWhenIdle || rowsRead || rowsWritten || rowsReplayed)
+    say(`${took} and wrote ${grouped(rowsWritten)} in ${describeDuration(elapsedMs)}.`);
   for (const [name, amount] of Object.entries(counters)) say(`  ${name}: ${amount}`);
   if (deadLetters > 0)
     say(

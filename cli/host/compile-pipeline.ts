@@ -98,7 +98,9 @@ const packagesInPlace: Plugin = {
       path: kind === "require-call" ? path : pathToFileURL(path).href,
       external: true,
     });
-    bundler.onResolve({ filter: /^weirflow$/ }, ({ kind }) => external(fileURLToPath(distUrl("core/index.js")), kind));
+    bundler.onResolve({ filter: /^weirflow(?:\/testing)?$/ }, ({ path, kind }) =>
+      external(fileURLToPath(distUrl(path === "weirflow" ? "core/index.js" : "testing/index.js")), kind),
+    );
     bundler.onResolve({ filter: /./, namespace: COMMONJS }, ({ path, kind }) => external(path, kind));
     bundler.onResolve({ filter: /^[^./]/ }, async ({ path, kind, resolveDir, importer, pluginData }) => {
       if (pluginData === packagesInPlace || kind === "entry-point") return undefined;

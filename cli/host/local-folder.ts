@@ -32,9 +32,7 @@ export class LocalFolder {
   readonly objects: FolderObjects;
   readonly store: DiskStore;
   /** DuckDB takes a while to load, and many runs never need it. */
-  readonly #ownWarehouse = lazyPort<Warehouse>(
-    () => (this.#opened = this.#openWarehouse()) as Promise<LocalWarehouse & Warehouse>,
-  );
+  readonly #ownWarehouse = lazyPort<Warehouse>(() => (this.#opened = this.#openWarehouse()));
   #opened: Promise<LocalWarehouse> | undefined;
   #claim: Claim | undefined;
   #isClosing = false;
@@ -108,7 +106,11 @@ export class LocalFolder {
   /** Says which functions this owner runs, so that other commands can set them to work, and notes their program. */
   offer(program: Program, runtime: Runtime): void {
     this.#offered = runtime;
-    const key = PROGRAM_KEY + runtime.settings.namespace;
+    this.remember(runtime.settings.namespace, program);
+  }
+
+  remember(namespace: string, program: Program): void {
+    const key = PROGRAM_KEY + namespace;
     const note = JSON.stringify({ ...program, url: program.file === undefined ? program.url : "" });
     if (this.store.get(key) !== note) void this.store.transaction((put) => put(key, note));
   }

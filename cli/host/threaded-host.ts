@@ -19,6 +19,8 @@ export interface ThreadedOptions {
   program: Program;
   plan: Plan;
   log: (entry: LogEntry) => void;
+  /** Whether it ends once its own work is done, so that other commands should wait for it rather than use it. */
+  isBrief?: boolean;
 }
 
 /** A pipeline's functions on the local folder, run by a pool of threads. */
@@ -29,6 +31,7 @@ export function threadedHost({
   program,
   plan,
   log,
+  isBrief,
 }: ThreadedOptions): ReturnType<typeof inProcessHost> {
   const settings = localSettings(plan.name);
   const documents = folder.documents(settings.namespace);
@@ -46,7 +49,8 @@ export function threadedHost({
     { program, signature: plan.signature, settings, bucketsFolder: folder.bucketsFolder },
     { callPort: servePorts({ documents, warehouse, messages: host.queue }), log },
   );
-  folder.offer(program, host.runtime);
+  if (isBrief) folder.remember(plan.name, program);
+  else folder.offer(program, host.runtime);
   return host;
 }
 

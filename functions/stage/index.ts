@@ -15,6 +15,7 @@ import type { Runtime } from "../../core/runtime/runtime.ts";
 import type { SourcePlace } from "../../core/runtime/source.ts";
 import type { Task } from "../../core/runtime/task.ts";
 import { groupActor } from "./group-actor.ts";
+import { replayLetters } from "./replay-task.ts";
 import { processElements, resumeRestriction } from "./reshuffle-tasks.ts";
 import { enumerate, gather, giveAftercare, openMembers, readElement } from "./source-tasks.ts";
 
@@ -69,6 +70,8 @@ async function runTask(runtime: Runtime, lane: Lane, id: string): Promise<boolea
         return lane.node.role === "source"
           ? readElement(attempt, sourceLane, task)
           : resumeRestriction(attempt, lane, task);
+      case "replay":
+        return replayLetters(attempt, lane, task);
       case "elements":
         return processElements(attempt, lane as Lane<ReshuffleNode>, task, sidesWatermark);
     }

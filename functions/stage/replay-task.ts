@@ -7,15 +7,8 @@ import { type Reentry, reentries } from "../../core/runtime/operations/reentry.t
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import { newTask } from "../../core/runtime/protocol/delivery.ts";
 import { addressOf, getWork, loadWork } from "../../core/runtime/protocol/work.ts";
-import type { StoredElement } from "../../core/runtime/task.ts";
+import type { StoredElement, Task } from "../../core/runtime/task.ts";
 import { passOn, senderOf } from "./outputs.ts";
-
-/** The dead letters of one document, to send through again. The first `skip` are done. */
-export interface ReplayTask {
-  type: "replay";
-  letters: string;
-  skip?: number;
-}
 
 /** How many letters go in before later steps catch up and the time is checked. */
 const CHUNK_LETTERS = 200;
@@ -24,7 +17,11 @@ const CHUNK_LETTERS = 200;
  * The task is named after its document, so there is never a second one, and its last commit deletes the document. In a
  * bounded run that waits until the run is done, because a run that fails takes its work with it.
  */
-export async function replayLetters(attempt: Attempt, lane: Lane, task: ReplayTask): Promise<void> {
+export async function replayLetters(
+  attempt: Attempt,
+  lane: Lane,
+  task: Extract<Task, { type: "replay" }>,
+): Promise<void> {
   const { runtime, scope } = attempt;
   const stored = await getWork(runtime, task.letters);
   if (!stored) return attempt.commit({ self: undefined });

@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import { digest } from "../../base/hash.ts";
-import type { LedgerRecord } from "../../io/files/ledger.ts";
+import { heldLetterId, type LedgerRecord } from "../../io/files/ledger.ts";
 import { type Receipt, readReceipts } from "../../io/files/receipts.ts";
 import { END_OF_TIME } from "../../base/time.ts";
 import { type CollectionName, documentPages, type StoredDocument } from "../../ports/documents.ts";
@@ -81,7 +81,7 @@ export function fileStatuses(stored: Stored, uris: string[], run: RunRecord | un
   return pMap(uris, (uri) => fileStatus(stored, uri, run), { concurrency: PARALLEL_CALLS });
 }
 
-export async function ledgerRecords({ documents }: Pick<Stored, "documents">, uri: string): Promise<LedgerRecord[]> {
+async function ledgerRecords({ documents }: Pick<Stored, "documents">, uri: string): Promise<LedgerRecord[]> {
   const found = await documents.list({ collection: "ledger", by: "id", prefix: `${digest(uri)}~`, limit: 100 });
   return found.map(parseRecord<LedgerRecord>);
 }
@@ -123,7 +123,7 @@ async function fileStatus(stored: Stored, uri: string, run: RunRecord | undefine
     rowsWritten: written.reduce((sum, { rows }) => sum + rows, 0),
     setAside: letters.reduce(
       (sum, { id, envelope }) =>
-        sum + (id.includes("~held-") ? 0 : ((envelope.data as DeadLetters | undefined)?.count ?? 0)),
+        sum + (id.startsWith(heldLetterId("")) ? 0 : ((envelope.data as DeadLetters | undefined)?.count ?? 0)),
       0,
     ),
     destinations: [...new Set(written.map(({ destination }) => destination))],

@@ -7,6 +7,7 @@ export interface OutlineStep {
   /** The steps that it reads, each with the output's tag if that is not the main one. */
   inputs: { name: string; tag?: string }[];
   sides: string[];
+  displayData: NonNullable<GraphNode["displayData"]>;
 }
 
 /** One Cloud Function, and the steps that are fused into it. A step behind a Flatten is in several. */
@@ -22,6 +23,7 @@ function stepOf(node: GraphNode): OutlineStep {
   return {
     name: node.name,
     label: node.label,
+    displayData: node.displayData ?? {},
     inputs: node.inputs.map(({ node: { name }, tag }) => (tag === MAIN_OUTPUT ? { name } : { name, tag })),
     sides: viewsOf(node).map(({ name }) => name),
   };

@@ -1,6 +1,6 @@
 import { LIVE } from "../../plan/plan.ts";
 import { readRun } from "../protocol/run-records.ts";
-import { type Counts, readTallies } from "../protocol/tallies.ts";
+import { type Counts, readTallies, USER_COUNTER } from "../protocol/tallies.ts";
 import { addressOf, laneField, listWork } from "../protocol/work.ts";
 import type { Runtime } from "../runtime.ts";
 
@@ -17,6 +17,17 @@ export interface Progress {
 }
 
 const LIST_LIMIT = 5000;
+const ALWAYS_COUNTED = { rowsRead: 0, rowsWritten: 0, deadLetters: 0, loadJobs: 0, copyJobs: 0, filesHeld: 0 };
+
+/** Tells weirflow's own counts from the user's counters. */
+export function splitCounts(all: Counts): { totals: Counts; counters: Counts } {
+  const entries = Object.entries(all);
+  const users = entries.filter(([name]) => name.startsWith(USER_COUNTER));
+  return {
+    totals: { ...ALWAYS_COUNTED, ...Object.fromEntries(entries.filter((entry) => !users.includes(entry))) },
+    counters: Object.fromEntries(users.map(([name, amount]) => [name.slice(USER_COUNTER.length), amount])),
+  };
+}
 
 /** How far the sources have got. `"before"` gives what earlier runs account for, to be taken from later readings. */
 export async function readProgress(runtime: Runtime, when: "before" | "now" = "now"): Promise<Progress> {

@@ -1,0 +1,95 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Filter } from "../../core/runtime/operations/list-dead-letters.ts";
+import { type PipelineStatus, readStatus } from "../../core/runtime/operations/status.ts";
+import type { Trouble } from "../../core/runtime/operations/work-status.ts";
+import { aligned, counted, grouped, print, printable, printAll, say } from "../output.ts";
+import { type StateOptions, withStored } from "./place.ts";
+
+const TROUBLES_SHOWN = 10;
+
+export async function status(options: StateOptions & Filter & { json?: boolean; limit: number }): Promise<void> {
+  const { file, since, until } = options;
+  const filter = {
+    file: file !== undefined && file.startsWith(".") && existsSync(file) ? resolve(file) : file,
+    since,
+    until,
+  };
+  const pipelines = await withStored(options, (all) =>
+    Promise.all(all.map((each) => readStatus(each, filter, options.limit))),
+  );
+  if (options.json) await print(`${JSON.stringify({ pipelines })}\n`);
+  else if (pipelines.length === 0) say(`Nothing has run in ${options.dir} yet.`);
+  else await printAll(pipelines.flatMap((each, i) => [i > 0 ? "\n" : "", ...asText(each)]));
+}
+
+const toSeconds = (time: string): string => `${time.slice(0, 19)}Z`;
+const stepOf = (lane: string): string => lane.slice(0, lane.lastIndexOf("."));
+
+function* section(title: string, rows: string[][]): Generator<string> {
+  if (rows.length > 0) yield* [`\n${title}\n`, ...aligned(rows, "  ")];
+}
+
+function troubles(all: Trouble[]): string[][] {
+  const shown = all
+    .slice(0, TROUBLES_SHOWN)
+    .map(({ lane, file, reason, retryAt }) => [
+      file ?? stepOf(lane),
+      retryAt === undefined ? reason : `${reason} (next try ${toSeconds(retryAt)})`,
+    ]);
+  return all.length > shown.length ? [...shown, ["…", `and ${grouped(all.length - shown.length)} more`]] : shown;
+}
+
+function* asText(status: PipelineStatus): Generator<string> {
+  const { pipeline, mode, run, totals, counters, files, lanes } = status;
+  const state = [
+    mode && (mode === "running" ? "event-driven" : mode),
+    run && `${run.isReplay ? "replay" : "run"} of ${toSeconds(run.startedAt)} ${run.state}`,
+  ];
+  yield `${printable(pipeline)}: ${state.filter(Boolean).join(", ")}\n`;
+  if (run?.error) yield `  ${printable(run.error)}\n`;
+  const letters = `${status.hasMoreDeadLetters ? "over " : ""}${counted(status.deadLetters, "dead letter")}`;
+  yield `  ${counted(totals.rowsRead, "row")} read, ${grouped(totals.rowsWritten)} written, ${counted(totals.loadJobs, "load job")}, ${letters}\n`;
+
+  const header = ["file", "state", "at", "read", "written", "set aside", "destination", "jobs"];
+  const rows = files.map(({ file, state, at, rowsRead, rowsWritten, setAside, destinations, jobIds }) => [
+    file,
+    state,
+    toSeconds(at),
+    ...[rowsRead, rowsWritten, setAside].map(grouped),
+    destinations.join(" "),
+    jobIds.join(" "),
+  ]);
+  yield* section(
+    status.hasMoreFiles
+      ? `The newest ${counted(files.length, "file")} (--limit, --file and --since find others)`
+      : "Files",
+    rows.length > 0 ? [header, ...rows] : [],
+  );
+  yield* section(
+    "Why",
+    files.flatMap(({ file, reason, state }) =>
+      reason && state !== "parked" && state !== "failed" ? [[file, reason]] : [],
+    ),
+  );
+  yield* section(
+    "Waiting",
+    lanes
+      .filter(({ waiting, running }) => waiting + running > 0)
+      .map(({ lane, waiting, running, why = "" }) => [
+        stepOf(lane),
+        `${grouped(running)} running`,
+        `${grouped(waiting)} waiting ${why}`,
+      ]),
+  );
+  yield* section("Stuck", troubles(status.stuck));
+  yield* section('Parked, until "weirflow replay"', troubles(status.parked));
+  yield* section(
+    "Watermarks",
+    lanes.flatMap(({ lane, watermark }) => (watermark ? [[stepOf(lane), watermark]] : [])),
+  );
+  yield* section(
+    "Counters",
+    Object.entries(counters).map(([name, amount]) => [name, String(amount)]),
+  );
+}

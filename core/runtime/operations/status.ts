@@ -1,0 +1,76 @@
+import { LIVE } from "../../plan/plan.ts";
+import type { Ports } from "../../ports/index.ts";
+import { type DeadLetters, deadLetterPrefix } from "../bundle/dead-letters.ts";
+import { type Mode, readMode } from "../progress/mode.ts";
+import { listParked } from "../protocol/parked.ts";
+import { isOpen, readLive, readRun, type RunRecord } from "../protocol/run-records.ts";
+import { type Counts, readTallies } from "../protocol/tallies.ts";
+import { listWork } from "../protocol/work.ts";
+import { type FileStatus, fileStatuses, recentFiles } from "./file-status.ts";
+import type { Filter } from "./list-dead-letters.ts";
+import { splitCounts } from "./progress.ts";
+import type { Stored } from "./stored.ts";
+import { isStuck, type LaneStatus, laneStatus, type Trouble, troubleOf, workByLane } from "./work-status.ts";
+
+export interface PipelineStatus {
+  pipeline: string;
+  /** Set if it is event-driven. */
+  mode?: Mode;
+  /** Its latest bounded run. */
+  run?: Pick<RunRecord, "id" | "state" | "error" | "isReplay"> & { startedAt: string };
+  /** Since it first ran if it is event-driven, and otherwise those of its latest run. */
+  totals: Counts;
+  counters: Counts;
+  /** The rows that are dead letters now. There are at least this many if `hasMoreDeadLetters` is set. */
+  deadLetters: number;
+  hasMoreDeadLetters: boolean;
+  /** Newest first. */
+  files: FileStatus[];
+  hasMoreFiles: boolean;
+  lanes: LaneStatus[];
+  stuck: Trouble[];
+  parked: Trouble[];
+}
+
+const LETTER_DOCUMENTS_LIMIT = 1000;
+
+/** What became of a pipeline's files, and what it is waiting for. Its cost does not grow with the ledger. */
+export async function readStatus(stored: Stored, filter: Filter = {}, limit = 100): Promise<PipelineStatus> {
+  const { documents, clock } = stored;
+  const ports = stored as Stored & Ports;
+  const [{ value: run }, { value: live }, mode, parked, letters] = await Promise.all([
+    readRun(documents),
+    readLive(documents),
+    readMode(ports),
+    listParked(ports),
+    listWork(ports, deadLetterPrefix(), LETTER_DOCUMENTS_LIMIT),
+  ]);
+  const scopes = isOpen(run) ? [LIVE, run.id] : [LIVE];
+  const lanes = (await Promise.all(scopes.map((scope) => workByLane(stored, scope)))).flatMap((each) => [...each]);
+  const open = lanes.flatMap(([, work]) => work);
+  const uris = await recentFiles(stored, filter, limit, open);
+  const counts =
+    !live && run ? (run.counts ?? (await readTallies(documents, run.id))) : await readTallies(documents, LIVE);
+  return {
+    pipeline: stored.name,
+    mode: live || !run ? mode : undefined,
+    run: run && {
+      id: run.id,
+      state: run.state,
+      error: run.error,
+      isReplay: run.isReplay,
+      startedAt: new Date(run.startedAt).toISOString(),
+    },
+    ...splitCounts(counts),
+    deadLetters: letters.reduce(
+      (sum, { envelope }) => sum + ((envelope.data as DeadLetters | undefined)?.count ?? 1),
+      0,
+    ),
+    hasMoreDeadLetters: letters.length === LETTER_DOCUMENTS_LIMIT,
+    files: await fileStatuses(stored, uris.slice(0, limit), run),
+    hasMoreFiles: uris.length > limit,
+    lanes: lanes.map(([lane, work]) => laneStatus(lane, work, clock.now())),
+    stuck: open.filter(isStuck).map(troubleOf),
+    parked: parked.map(troubleOf),
+  };
+}
