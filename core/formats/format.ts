@@ -1,5 +1,6 @@
 import type { FileInfo } from "../model/context.ts";
 import type { Rejection } from "../runtime/bundle/dead-letters.ts";
+import type { ByteBuffer } from "./byte-buffer.ts";
 
 /** One version of a file. */
 export interface ReadableFile extends FileInfo {
@@ -51,4 +52,6 @@ export interface WritableFormat<T> {
   readonly extension: string;
   /** Called for each file. What it gives turns a row into text with its line end, or throws if it cannot. */
   openEncoder(): (row: T) => string;
+  /** Adds the same text to `out` as UTF-8. Where a format has it, it is used instead, for speed. */
+  readonly writeBytes?: (row: T, out: ByteBuffer) => void;
 }

@@ -83,11 +83,52 @@ function parse(records: string[], width: number, { delimiter, quotes }: Dialect)
 }
 
 /** A record whose quotes are malformed ends with the line on which the quote opened, so that later rows are kept. */
-export function csvFramer({ delimiter, quotes }: Dialect): Framer<CsvFrame> {
-  const delimiterCode = delimiter.charCodeAt(0);
-  const isPadding = (code: number): boolean => isSpace(code) && code !== delimiterCode;
+export function csvFramer(dialect: Dialect): Framer<CsvFrame> {
+  return (text, from, isLast) => new Scanner(text, dialect, isLast).frame(from.line);
+}
 
-  return (text, from, isLast) => {
+/** Finds one character again and again in a text that is read from start to end. Its length stands for "nowhere". */
+class Finder {
+  readonly #text: string;
+  readonly #character: string;
+  #at = -1;
+
+  constructor(text: string, character: string) {
+    this.#text = text;
+    this.#character = character;
+  }
+
+  from(start: number): number {
+    if (this.#at < start) this.#at = find(this.#text, this.#character, start);
+    return this.#at;
+  }
+}
+
+function find(text: string, character: string, start: number): number {
+  const at = text.indexOf(character, start);
+  return at < 0 ? text.length : at;
+}
+
+class Scanner {
+  readonly #text: string;
+  readonly #quotes: boolean;
+  readonly #delimiter: number;
+  readonly #isLast: boolean;
+  readonly #lineFeeds: Finder;
+  readonly #carriageReturns: Finder;
+  readonly #delimiters: Finder;
+
+  constructor(text: string, { delimiter, quotes }: Dialect, isLast: boolean) {
+    this.#text = text;
+    this.#quotes = quotes;
+    this.#delimiter = delimiter.charCodeAt(0);
+    this.#isLast = isLast;
+    this.#lineFeeds = new Finder(text, "\n");
+    this.#carriageReturns = new Finder(text, "\r");
+    this.#delimiters = new Finder(text, delimiter);
+  }
+
+  frame(line: number): CsvFrame {
     const frame: CsvFrame = {
       records: [],
       lines: [],
@@ -95,53 +136,34 @@ export function csvFramer({ delimiter, quotes }: Dialect): Framer<CsvFrame> {
       rewritten: new Map(),
       problems: new Map(),
       length: 0,
-      line: from.line,
+      line,
     };
-    const { length } = text;
-    const find = (character: string, start: number): number => {
-      const at = text.indexOf(character, start);
-      return at < 0 ? length : at;
-    };
-    let [lineFeed, carriageReturn, quote] = [-1, -1, quotes ? -1 : length];
-    const lineEnd = (start: number): number => {
-      if (lineFeed < start) lineFeed = find("\n", start);
-      if (carriageReturn < start) carriageReturn = find("\r", start);
-      return Math.min(lineFeed, carriageReturn);
-    };
-
-    let nextDelimiter = -1;
-    const delimitersIn = (start: number, end: number): number => {
-      let count = 0;
-      if (nextDelimiter < start) nextDelimiter = find(delimiter, start);
-      for (; nextDelimiter < end; count++) nextDelimiter = find(delimiter, nextDelimiter + 1);
-      return count;
-    };
-
-    for (let start = 0; start < length; start = frame.length) {
-      let end = lineEnd(start);
+    const text = this.#text;
+    let quote = this.#quotes ? find(text, '"', 0) : text.length;
+    for (let start = 0; start < text.length; start = frame.length) {
+      let end = this.#lineEnd(start);
       let lineCount = 1;
       let width = 1;
       let countedTo = start;
       let problem: string | undefined;
       let rewritten = "";
       let rewrittenTo = start;
-      for (quote = quote < start ? find('"', start) : quote; quote < end; quote = find('"', quote + 1)) {
+      for (; quote < end; quote = find(text, '"', quote + 1)) {
         const open = quote;
         let cellStart = open;
-        while (cellStart > start && isPadding(text.charCodeAt(cellStart - 1))) cellStart--;
-        if (cellStart > start && text.charCodeAt(cellStart - 1) !== delimiterCode) continue;
+        while (cellStart > start && this.#isPadding(cellStart - 1)) cellStart--;
+        if (problem || (cellStart > start && text.charCodeAt(cellStart - 1) !== this.#delimiter)) continue;
 
-        let close = find('"', open + 1);
-        while (text.charCodeAt(close + 1) === QUOTE) close = find('"', close + 2);
+        let close = find(text, '"', open + 1);
+        while (this.#codeAt(close + 1) === QUOTE) close = find(text, '"', close + 2);
         let cellEnd = close + 1;
-        while (isPadding(text.charCodeAt(cellEnd))) cellEnd++;
-        if (cellEnd >= length && !isLast) return frame;
-        const next = cellEnd === length ? LINE_FEED : text.charCodeAt(cellEnd);
-        if (next !== delimiterCode && next !== LINE_FEED && next !== CARRIAGE_RETURN) {
+        while (this.#isPadding(cellEnd)) cellEnd++;
+        if (cellEnd >= text.length && !this.#isLast) return frame;
+        if (!this.#endsCell(cellEnd)) {
           problem = BAD_QUOTE;
-          break;
+          continue;
         }
-        for (; end < close; lineCount++) end = lineEnd(afterBreak(text, end));
+        for (; end < close; lineCount++) end = this.#lineEnd(afterBreak(text, end));
         const isPadded = cellStart < open || cellEnd > close + 1;
         if (
           isPadded ||
@@ -152,23 +174,48 @@ export function csvFramer({ delimiter, quotes }: Dialect): Framer<CsvFrame> {
           rewritten += `${text.slice(rewrittenTo, cellStart)}"${VERBATIM}${text.slice(open + 1, close + 1)}`;
           rewrittenTo = cellEnd;
         }
-        width += delimitersIn(countedTo, open);
+        width += this.#delimitersIn(countedTo, open);
         countedTo = quote = close;
       }
-      if (!isLast && end >= length - 1 && text.charCodeAt(end) !== LINE_FEED) return frame;
+      // A CR at the very end may be half of a CRLF.
+      if (!this.#isLast && end >= text.length - 1 && this.#codeAt(end) !== LINE_FEED) return frame;
 
       if (end > start) {
-        const record = text.slice(start, end);
-        const index = frame.records.push(record) - 1;
+        const index = frame.records.push(text.slice(start, end)) - 1;
         frame.lines.push(frame.line);
-        frame.widths.push((width += delimitersIn(countedTo, end)));
+        frame.widths.push((width += this.#delimitersIn(countedTo, end)));
         if (width > MAX_COLUMNS) problem ??= TOO_WIDE;
         if (problem) frame.problems.set(index, problem);
         else if (rewritten) frame.rewritten.set(index, rewritten + text.slice(rewrittenTo, end));
       }
       frame.line += lineCount;
-      frame.length = Math.min(afterBreak(text, end), length);
+      frame.length = end < text.length ? afterBreak(text, end) : end;
     }
     return frame;
-  };
+  }
+
+  /** Reading past the end of a string would make V8 give up its fast code for this. */
+  #codeAt(at: number): number {
+    return at < this.#text.length ? this.#text.charCodeAt(at) : -1;
+  }
+
+  #isPadding(at: number): boolean {
+    const code = this.#codeAt(at);
+    return isSpace(code) && code !== this.#delimiter;
+  }
+
+  #endsCell(at: number): boolean {
+    const code = this.#codeAt(at);
+    return code === this.#delimiter || code === LINE_FEED || code === CARRIAGE_RETURN || at === this.#text.length;
+  }
+
+  #lineEnd(start: number): number {
+    return Math.min(this.#lineFeeds.from(start), this.#carriageReturns.from(start));
+  }
+
+  #delimitersIn(start: number, end: number): number {
+    let count = 0;
+    for (let at = this.#delimiters.from(start); at < end; at = this.#delimiters.from(at + 1)) count++;
+    return count;
+  }
 }

@@ -1,5 +1,5 @@
 import { BadValueError, preview } from "../../base/errors.ts";
-import { encodeJson } from "../json/encode.ts";
+import { encodeJson } from "../json/write.ts";
 import { badRow } from "../limits.ts";
 import type { CsvOptions } from "./options.ts";
 
@@ -18,9 +18,9 @@ export function csvEncoder(given: readonly string[] | undefined, options: CsvOpt
   const cell = (value: unknown): string => {
     if (typeof value === "string") return textCell(value);
     if (value === null || value === undefined) return "";
+    if (typeof value === "number" || typeof value === "bigint" || typeof value === "boolean") return `${value}`;
     const json = encodeJson(value);
-    if (json[0] !== '"') return enclose(json);
-    return typeof value === "number" ? String(value) : textCell(JSON.parse(json) as string);
+    return json[0] === '"' ? textCell(JSON.parse(json) as string) : enclose(json);
   };
 
   let columns = given;

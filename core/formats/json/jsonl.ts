@@ -5,8 +5,8 @@ import { asUtf8, ENCODING_RULES, type EncodingOptions } from "../text/encoding.t
 import { readFrames, splitFrames, type TextRange, WHOLE_FILE } from "../text/frames.ts";
 import { frameLines } from "../text/line-frames.ts";
 import { RECORD_RULES, type RecordOptions, TypedRecords } from "../typed-records.ts";
-import { encodeJson } from "./encode.ts";
 import { mayLoseDigits } from "./parse.ts";
+import { encodeJson, writeJsonLine } from "./write.ts";
 
 export interface JsonlOptions<S extends SchemaInput | undefined = SchemaInput | undefined>
   extends RecordOptions<S>, EncodingOptions {}
@@ -24,7 +24,7 @@ export function jsonlFormat<T>(options: JsonlOptions, rows: TypedRecords<T>): Fo
         const isRisky = mayLoseDigits(text);
         for (let i = 0; i < lines.length; i++) {
           // Files that were joined end to end may have a byte order mark on any line, which `trim` drops too.
-          const raw = lines[i].charCodeAt(0) === 123 ? lines[i] : lines[i].trim();
+          const raw = lines[i] !== "" && lines[i].charCodeAt(0) === 123 ? lines[i] : lines[i].trim();
           if (raw !== "") rows.emitJson(raw, line + i, isRisky, output);
         }
       });
@@ -49,5 +49,6 @@ export function jsonl(options: JsonlOptions = {}): Format<unknown, TextRange> & 
     ...jsonlFormat(options, new TypedRecords(options)),
     extension: "jsonl",
     openEncoder: () => (row) => `${encodeJson(row)}\n`,
+    writeBytes: writeJsonLine,
   };
 }

@@ -34,7 +34,7 @@ const POWERS_OF_TEN = Array.from({ length: EXACT_DIGITS + 1 }, (_, power) => Num
 
 /** The value of plain digits with a possible minus, and NaN for anything else. */
 export function quickInteger(text: string): number {
-  const first = text.charCodeAt(0) === MINUS ? 1 : 0;
+  const first = text !== "" && text.charCodeAt(0) === MINUS ? 1 : 0;
   if (text.length === first || text.length - first > EXACT_DIGITS) return NaN;
   let value = 0;
   for (let i = first; i < text.length; i++) {
@@ -47,7 +47,7 @@ export function quickInteger(text: string): number {
 
 /** As `quickInteger`, with a possible point. `1.234` gives NaN too, since its point may set off thousands. */
 export function quickDecimal(text: string): number {
-  const first = text.charCodeAt(0) === MINUS ? 1 : 0;
+  const first = text !== "" && text.charCodeAt(0) === MINUS ? 1 : 0;
   if (text.length === first || text.length - first > EXACT_DIGITS) return NaN;
   let value = 0;
   let decimals = 0;

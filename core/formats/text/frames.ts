@@ -1,4 +1,4 @@
-import { isUtf8 } from "node:buffer";
+import { isAscii, isUtf8, transcode } from "node:buffer";
 import type { ReadableFile, RowOutput, SplitOptions } from "../format.ts";
 import { MAX_ROW_BYTES, rowTooLong } from "../limits.ts";
 import { PIECE_BYTES } from "../readable.ts";
@@ -47,7 +47,9 @@ export function wholeCharacters(bytes: Buffer): Buffer {
 }
 
 export function decodeUtf8(bytes: Buffer, firstLine: number): string {
-  if (isUtf8(bytes)) return bytes.toString();
+  if (isAscii(bytes)) return bytes.toString("latin1");
+  // Twice as fast as `toString` on text that is not ASCII.
+  if (isUtf8(bytes)) return transcode(bytes, "utf8", "utf16le").toString("utf16le");
   const lines = bytes.toString("latin1").split(LINE_BREAK);
   throw notText("utf-8", `Line ${firstLine + lines.findIndex((line) => !isUtf8(Buffer.from(line, "latin1")))}`);
 }

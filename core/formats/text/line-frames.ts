@@ -19,5 +19,5 @@ export const CARRIAGE_RETURN = 13;
 
 /** Where the next line starts, given where a line break does. */
 export function afterBreak(text: string, at: number): number {
-  return text.charCodeAt(at) === CARRIAGE_RETURN && text.charCodeAt(at + 1) === LINE_FEED ? at + 2 : at + 1;
+  return text.charCodeAt(at) === CARRIAGE_RETURN && text.startsWith("\n", at + 1) ? at + 2 : at + 1;
 }

@@ -1,3 +1,4 @@
+import { ByteBuffer } from "../../formats/byte-buffer.ts";
 import type { Staged, StagedWriter } from "../../runtime/protocol/staging.ts";
 
 /** Text is turned into bytes in pieces of about this many characters, while it is still young for the collector. */
@@ -7,9 +8,9 @@ const PIECE_LENGTH = 32 * 1024;
 export class StagedText {
   rows = 0;
   readonly #writer: StagedWriter;
+  readonly #waiting = new ByteBuffer();
   #text = "";
-  #pieces: Buffer[] = [];
-  #encodedBytes = 0;
+  #sentBytes = 0;
 
   constructor(writer: StagedWriter) {
     this.#writer = writer;
@@ -18,12 +19,12 @@ export class StagedText {
   /** Exact, at the price of encoding what is waiting. */
   get sizeBytes(): number {
     this.#encode();
-    return this.#encodedBytes;
+    return this.sizeBytesAtMost;
   }
 
   /** Never less than `sizeBytes`, and free. */
   get sizeBytesAtMost(): number {
-    return this.#encodedBytes + 3 * this.#text.length;
+    return this.#sentBytes + this.#waiting.length + 3 * this.#text.length;
   }
 
   addRow(text: string): void {
@@ -31,22 +32,38 @@ export class StagedText {
     if ((this.#text += text).length > PIECE_LENGTH) this.#encode();
   }
 
+  /** Adds the bytes that `write` makes of a row. If it throws, nothing is added. */
+  writeRow<T>(row: T, write: (row: T, out: ByteBuffer) => void): void {
+    this.#encode();
+    const { length } = this.#waiting;
+    try {
+      write(row, this.#waiting);
+    } catch (error) {
+      this.#waiting.length = length;
+      throw error;
+    }
+    this.rows++;
+  }
+
   async flush(): Promise<void> {
-    if (this.#pieces.length > 0) await this.#writer.write(Buffer.concat(this.#pieces.splice(0)));
+    if (this.#waiting.length >= PIECE_LENGTH) await this.#send();
   }
 
   async close(): Promise<Staged & { sizeBytes: number; rows: number }> {
     const { sizeBytes, rows } = this;
-    await this.flush();
+    await this.#send();
     await this.#writer.close();
     return { ...this.#writer.object, sizeBytes, rows };
   }
 
+  async #send(): Promise<void> {
+    this.#sentBytes += this.#waiting.length;
+    if (this.#waiting.length > 0) await this.#writer.write(this.#waiting.take());
+  }
+
   #encode(): void {
     if (this.#text === "") return;
-    const piece = Buffer.from(this.#text);
-    this.#pieces.push(piece);
-    this.#encodedBytes += piece.length;
+    this.#waiting.addText(this.#text);
     this.#text = "";
   }
 }

@@ -41,19 +41,20 @@ export function toFiles<T>(prefix: string, format: WritableFormat<T>): Sink<T, v
     initialDeliveries: (lane) => deliver(lane.key, target),
     open(bundle, lane) {
       const encode = format.openEncoder();
+      const { writeBytes } = format;
       let text: StagedText | undefined;
       return {
         push(value, at) {
-          let row: string;
+          text ??= new StagedText(bundle.staging.create(format.extension));
           try {
-            row = encode(value);
+            if (writeBytes) text.writeRow(value, writeBytes);
+            else text.addRow(encode(value));
           } catch (error) {
-            return bundle.reject(lane.node.name, error, value, at);
+            bundle.reject(lane.node.name, error, value, at);
           }
-          (text ??= new StagedText(bundle.staging.create(format.extension))).addRow(row);
         },
         flush: async () => text?.flush(),
-        finish: async () => (text ? deliver(lane.key, { ...target, file: await text.close() }) : []),
+        finish: async () => (text?.rows ? deliver(lane.key, { ...target, file: await text.close() }) : []),
       };
     },
     result() {},

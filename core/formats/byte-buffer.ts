@@ -1,0 +1,48 @@
+/** Bytes that grow at their end. An encoder writes into it directly, which is twice as fast as joining strings. */
+export class ByteBuffer {
+  bytes = Buffer.allocUnsafe(256);
+  /** Of `bytes`, for writing several at once. */
+  view = viewOf(this.bytes);
+  length = 0;
+
+  /** Makes room for `count` more. It may replace `bytes` and `view`. */
+  reserve(count: number): void {
+    if (this.length + count > this.bytes.length) this.#grow(this.length + count);
+  }
+
+  addByte(byte: number): void {
+    this.reserve(1);
+    this.bytes[this.length++] = byte;
+  }
+
+  addText(text: string): void {
+    this.reserve(text.length > 4096 ? Buffer.byteLength(text) : 3 * text.length);
+    this.length += this.bytes.write(text, this.length);
+  }
+
+  /** For a few ASCII characters, where a loop is faster than a call into Node. */
+  addAscii(text: string): void {
+    this.reserve(text.length);
+    const { bytes, length } = this;
+    for (let i = 0; i < text.length; i++) bytes[length + i] = text.charCodeAt(i);
+    this.length = length + text.length;
+  }
+
+  /** Gives a copy of the contents, and starts again. */
+  take(): Buffer {
+    const contents = Buffer.from(this.bytes.subarray(0, this.length));
+    this.length = 0;
+    return contents;
+  }
+
+  #grow(needed: number): void {
+    const bytes = Buffer.allocUnsafe(Math.max(needed, 2 * this.bytes.length));
+    this.bytes.copy(bytes, 0, 0, this.length);
+    this.bytes = bytes;
+    this.view = viewOf(bytes);
+  }
+}
+
+function viewOf(bytes: Buffer): DataView {
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+}
