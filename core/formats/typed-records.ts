@@ -4,7 +4,7 @@ import { getOrCreate } from "../base/values.ts";
 import { parseSchema, type SchemaInput } from "../bigquery/schema.ts";
 import { valueReader } from "../bigquery/values.ts";
 import type { TableField } from "../ports/warehouse.ts";
-import { encodeJson } from "./json/write.ts";
+import { encodeJson } from "./json/encode.ts";
 import type { RowOutput } from "./format.ts";
 import { LongDecimal, parseJson } from "./json/parse.ts";
 import { badRow, MAX_COLUMNS, TOO_WIDE } from "./limits.ts";

@@ -137,14 +137,19 @@ async function decompressor(codec: string): Promise<(bytes: Buffer) => Uint8Arra
   };
 }
 
-export async function openAvro(file: ReadableFile): Promise<DeclaredFile<AvroRange>> {
-  const { meta, sync, end } = await readHeader(file);
-  const schema = JSON.parse(String(meta["avro.schema"])) as Schema;
-  const type = avsc.Type.forSchema(schema, {
+/** The type whose values `avroColumn` converts. */
+export function exactType(schema: Schema): Type {
+  return avsc.Type.forSchema(schema, {
     wrapUnions: true,
     omitRecordMethods: true,
     typeHook: (each) => (each === "long" || (each as { type?: unknown }).type === "long" ? EXACT_LONG : undefined),
   });
+}
+
+export async function openAvro(file: ReadableFile): Promise<DeclaredFile<AvroRange>> {
+  const { meta, sync, end } = await readHeader(file);
+  const schema = JSON.parse(String(meta["avro.schema"])) as Schema;
+  const type = exactType(schema);
   const decompress = await decompressor(String(meta["avro.codec"] ?? "null"));
   const whole: AvroRange = { start: end, line: 1 };
   return {

@@ -1,5 +1,5 @@
 import { BadValueError, preview } from "../../base/errors.ts";
-import { encodeJson } from "../json/write.ts";
+import { encodeJson } from "../json/encode.ts";
 import { badRow } from "../limits.ts";
 import type { CsvOptions } from "./options.ts";
 

@@ -6,7 +6,7 @@ import { readFrames, splitFrames, type TextRange, WHOLE_FILE } from "../text/fra
 import { frameLines } from "../text/line-frames.ts";
 import { RECORD_RULES, type RecordOptions, TypedRecords } from "../typed-records.ts";
 import { mayLoseDigits } from "./parse.ts";
-import { encodeJson, writeJsonLine } from "./write.ts";
+import { encodeJson, writeJsonLine } from "./encode.ts";
 
 export interface JsonlOptions<S extends SchemaInput | undefined = SchemaInput | undefined>
   extends RecordOptions<S>, EncodingOptions {}

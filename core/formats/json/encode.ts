@@ -3,7 +3,7 @@ import { preview } from "../../base/errors.ts";
 import { ByteBuffer } from "../byte-buffer.ts";
 import { badRow, MAX_DEPTH, TOO_DEEP } from "../limits.ts";
 import { LongDecimal } from "./parse.ts";
-import { writeNumber, writeString } from "./write-scalars.ts";
+import { writeNumber, writeString } from "./encode-scalars.ts";
 
 type Fields = Record<string, unknown>;
 
