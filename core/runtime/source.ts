@@ -71,12 +71,19 @@ export interface Source<T = unknown, Element = unknown> {
   readonly watermarkDelayMs?: number;
   /** What it uses outside the pipeline. A deployment is granted these and no more. */
   readonly needs?: readonly Need[];
+  /** Whether one dead letter sets aside all of its element's rows. */
+  readonly isAllOrNothing?: boolean;
   readonly aftercare?: Aftercare;
   /** For an unbounded source that knows its own watermark. */
   watermark?(place: SourcePlace): Promise<number>;
-  /** One page of what there is to read now. A `cursor` in the answer asks for another call with it. */
-  enumerate(place: SourcePlace, cursor: string | undefined): Promise<Admission<Element> & { cursor?: string }>;
+  /** One page of what there is to read now. A `cursor` in the answer asks for another call with it, after `resumeAfterMs`. */
+  enumerate(
+    place: SourcePlace,
+    cursor: string | undefined,
+  ): Promise<Admission<Element> & { cursor?: string; resumeAfterMs?: number }>;
   readonly reader: SplittableDoFn<Element, T, unknown, unknown, SourceProcess>;
+  /** Deletes what a bounded source made in order to read. It may be called more than once. */
+  cleanUp?(place: SourcePlace): Promise<void>;
   /** What else commits with an element's outputs. */
   finish?(place: SourcePlace, element: Element, summary: ReadSummary): Promise<Admission<Element>>;
 }

@@ -1,7 +1,6 @@
 import { LOAD_JOB_FUNCTION } from "../../core/plan/plan.ts";
 import type { Clock } from "../../core/ports/index.ts";
-import type { Message, Messages } from "../../core/ports/messages.ts";
-import { ServiceError } from "../../core/ports/service-error.ts";
+import { checkMessages, type Message, type Messages } from "../../core/ports/messages.ts";
 import type { FunctionEvent } from "../dispatch.ts";
 
 export interface Invocation {
@@ -19,8 +18,6 @@ export interface QueueOptions {
   /** How long loads may be put off while other work goes on, so that files which land together share a job. */
   loadPatienceMs: number;
 }
-
-const MAX_MESSAGE_BYTES = 10_000_000;
 
 /** Pub/Sub within one process. It is not durable: the tick publishes again whatever a restart loses. */
 export class LocalQueue implements Messages {
@@ -40,9 +37,7 @@ export class LocalQueue implements Messages {
   }
 
   async publish(topic: string, messages: Message[]): Promise<void> {
-    if (messages.some(({ data }) => data.length > MAX_MESSAGE_BYTES)) {
-      throw new ServiceError("rejected", `A message to ${topic} is larger than 10 MB.`);
-    }
+    checkMessages(topic, messages);
     for (const functionName of this.#options.subscribers(topic)) {
       for (const { data, attributes = {} } of messages) {
         const id = `${this.#options.clock.nonce()}-${++this.#published}`;

@@ -46,7 +46,7 @@ export function residualTasks(
 ): Addressed {
   const { runtime } = attempt;
   const sender = senderOf(attempt);
-  const create = residuals.map(({ restriction, resumeAfterMs, watermark }, index): NewWork => {
+  const create = residuals.map(({ restriction, watermark }, index): NewWork => {
     const data: ReadTask = {
       type: "read",
       element: task.element,
@@ -54,10 +54,14 @@ export function residualTasks(
       restriction: encodeValue(restriction),
     };
     const hold = lane.node.traits.bounded ? sender.hold : (watermark ?? sender.hold);
-    const work = newTask(runtime, { ...sender, hold }, lane.key, data, nameOf(index));
-    if (!resumeAfterMs) return work;
-    const notBefore = runtime.clock.now() + resumeAfterMs;
-    return { ...work, notBefore, fields: { ...work.fields, dueAt: notBefore } };
+    return newTask(runtime, { ...sender, hold }, lane.key, data, nameOf(index));
   });
-  return { create, wake: create.filter((work) => work.notBefore === undefined).map((work) => work.id) };
+  return together(...create.map((work, index) => resumedAfter(attempt, work, residuals[index].resumeAfterMs)));
+}
+
+/** A task that is published at once or, given a time to wait, by the tick. */
+export function resumedAfter({ runtime }: Attempt, task: NewWork, waitMs: number | undefined): Addressed {
+  if (!waitMs) return { create: [task], wake: [task.id] };
+  const notBefore = runtime.clock.now() + waitMs;
+  return { create: [{ ...task, notBefore, fields: { ...task.fields, dueAt: notBefore } }], wake: [] };
 }

@@ -4,8 +4,7 @@ import type { SourceNode } from "../../core/plan/graph.ts";
 import { type Lane, LIVE } from "../../core/plan/plan.ts";
 import { receiptWrite } from "../../core/io/files/receipts.ts";
 import { documentPages, type Write } from "../../core/ports/documents.ts";
-import { Bundle, type BundleResult } from "../../core/runtime/bundle/bundle.ts";
-import { letterFor } from "../../core/runtime/bundle/dead-letters.ts";
+import { Bundle } from "../../core/runtime/bundle/bundle.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import { type Addressed, newTask } from "../../core/runtime/protocol/delivery.ts";
 import { sumCounts } from "../../core/runtime/protocol/tallies.ts";
@@ -21,15 +20,11 @@ import {
 import type { Runtime } from "../../core/runtime/runtime.ts";
 import type { Origin, SourcePlace } from "../../core/runtime/source.ts";
 import { type ReadTask, seedTasks, type StoredElement, type Task } from "../../core/runtime/task.ts";
-import { passOn, residualTasks, senderOf, together } from "./outputs.ts";
+import { passOn, residualTasks, resumedAfter, senderOf, together } from "./outputs.ts";
 import { processRestriction, type Residual } from "./restrictions.ts";
+import { type Part, wholeOrNothing } from "./whole-files.ts";
 
 type SourceLane = Lane<SourceNode>;
-
-/** What reading some of an element came to. With a `failure`, none of the element's rows go on. */
-interface Part extends BundleResult {
-  failure?: string;
-}
 
 interface WholeElement {
   element: string;
@@ -41,11 +36,11 @@ interface WholeElement {
 export async function enumerate(attempt: Attempt, lane: SourceLane, after: string | undefined): Promise<void> {
   const { runtime, scope } = attempt;
   const sender = senderOf(attempt);
-  const { seeds, writes, cursor } = await lane.node.source.enumerate({ runtime, scope, lane }, after);
+  const { seeds, writes, cursor, resumeAfterMs } = await lane.node.source.enumerate({ runtime, scope, lane }, after);
   const next =
     cursor === undefined ? [] : [newTask(runtime, sender, lane.key, { type: "enumerate", cursor } satisfies Task)];
-  const rest = { create: next, wake: next.map((task) => task.id) };
-  await attempt.commit({ self: undefined, writes, ...together(seedTasks(runtime, sender, lane.key, seeds), rest) });
+  const rest = next.map((task) => resumedAfter(attempt, task, resumeAfterMs));
+  await attempt.commit({ self: undefined, writes, ...together(seedTasks(runtime, sender, lane.key, seeds), ...rest) });
 }
 
 /**
@@ -134,15 +129,7 @@ async function finishElement(
   parts: Part[],
   remove: LoadedWork<unknown>[],
 ): Promise<void> {
-  const failure = parts.find((part) => part.failure !== undefined)?.failure;
-  const result: Part =
-    failure === undefined
-      ? {
-          deliveries: parts.flatMap((part) => part.deliveries),
-          deadLetters: parts.flatMap((part) => part.deadLetters),
-          counts: sumCounts(parts.map((part) => part.counts)),
-        }
-      : { ...(await wholeFileSetAside(attempt, lane, failure)), failure };
+  const result = await wholeOrNothing(attempt, lane, parts);
   const { origin } = attempt.work.envelope;
   const whole: WholeElement = { element, origin, result };
   if (origin?.batch === undefined) return passOnElements(attempt, lane, [whole], remove);
@@ -189,10 +176,4 @@ async function passOnElements(
     "dead-letters",
     `${isWholeFile ? "The file was" : `${counts.deadLetters} rows were`} set aside.`,
   );
-}
-
-async function wholeFileSetAside(attempt: Attempt, lane: SourceLane, failure: string): Promise<BundleResult> {
-  const bundle = await Bundle.open(attempt, lane);
-  bundle.setAside({ ...letterFor(lane.node.name, failure), file: bundle.origin?.file?.uri });
-  return bundle.finish();
 }

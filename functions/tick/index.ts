@@ -2,7 +2,7 @@ import { MINUTE_MS } from "../../core/base/time.ts";
 import { earliest } from "../../core/base/values.ts";
 import { advanceLive, advanceRun } from "../../core/runtime/progress/advance.ts";
 import { readMode, unshelve } from "../../core/runtime/progress/mode.ts";
-import { startLive, startRun } from "../../core/runtime/progress/runs.ts";
+import { cleanUpLive, startLive, startRun } from "../../core/runtime/progress/runs.ts";
 import { isOpen, type LiveRecord, readRun } from "../../core/runtime/protocol/run-records.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
 import { republishOverdue } from "./republish.ts";
@@ -23,7 +23,11 @@ export async function advanceAll(runtime: Runtime): Promise<void> {
   if (mode === "paused") return;
   if (mode === "running") await unshelve(runtime);
   await republishOverdue(runtime);
-  if (isLive) await refreshLookups(runtime, await startLive(runtime));
+  if (isLive) {
+    const live = await startLive(runtime);
+    await refreshLookups(runtime, live);
+    await cleanUpLive(runtime, live);
+  }
   await advanceRun(runtime);
   if (isLive) await advanceLive(runtime);
 }

@@ -16,6 +16,8 @@ export interface WatchOptions {
    * puts them in place of its earlier ones. Default `"hold"`: set it aside.
    */
   onChange?: "hold" | "append" | "replace";
+  /** `"rejectFile"` sets a whole file aside if one of its rows is bad. Default `"rejectRow"`: only that row. */
+  onBadRow?: "rejectRow" | "rejectFile";
   /** Files that landed before this time are left alone. */
   since?: Date | string | number;
   /** The name of a marker, such as `"_SUCCESS"`. A folder's files wait for it, and then go in as one batch. */
@@ -49,9 +51,11 @@ export function isWatched(source: Source): source is WatchedSource {
 
 /** Every file that matches `glob`, once, as it lands. */
 export function watchFiles<T>(glob: string, format: Format<T>, options: WatchOptions = {}): WatchedSource<T> {
-  const { onChange = "hold", since, waitFor, silentAfter, watermarkDelay = "5m" } = options;
+  const { onChange = "hold", onBadRow = "rejectRow", since, waitFor, silentAfter, watermarkDelay = "5m" } = options;
   if (!["hold", "append", "replace"].includes(onChange))
     throw invalidPipeline(`onChange: ${preview(onChange)} is not "hold", "append" or "replace".`);
+  if (!["rejectRow", "rejectFile"].includes(onBadRow))
+    throw invalidPipeline(`onBadRow: ${preview(onBadRow)} is not "rejectRow" or "rejectFile".`);
   const sinceMs = since === undefined ? undefined : new Date(since).getTime();
   if (Number.isNaN(sinceMs))
     throw invalidPipeline(`since: ${preview(since)} is not a time. Write it like "2026-01-02T03:04:05Z".`);
@@ -76,6 +80,7 @@ export function watchFiles<T>(glob: string, format: Format<T>, options: WatchOpt
     bounded: false,
     watermarkDelayMs: toMilliseconds(watermarkDelay, "watermarkDelay"),
     needs,
+    isAllOrNothing: onBadRow === "rejectFile",
     onChange,
     sinceMs,
     waitFor,

@@ -3,14 +3,14 @@ import type { SinkNode } from "../../plan/graph.ts";
 import { type Lane, LIVE } from "../../plan/plan.ts";
 import { documentPages, type Write } from "../../ports/documents.ts";
 import { unless } from "../../ports/service-error.ts";
-import { deadLetterPrefix, describeDeadLetter, firstDeadLetter } from "../bundle/dead-letters.ts";
+import { describeDeadLetter, firstDeadLetter } from "../bundle/dead-letters.ts";
 import { address, type Addressed, commitWork, newTask } from "../protocol/delivery.ts";
 import { deleteReleased } from "../protocol/garbage.ts";
 import { tryCommit, type Versioned } from "../protocol/records.ts";
 import { failRun, isOpen, type LiveRecord, readLive, readRun, type RunRecord } from "../protocol/run-records.ts";
 import { stagedIn } from "../protocol/staging.ts";
 import { readTallies, tallyPrefix } from "../protocol/tallies.ts";
-import { listWork, loadWork } from "../protocol/work.ts";
+import { laneField, listWork, loadWork } from "../protocol/work.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Task } from "../task.ts";
 
@@ -83,6 +83,20 @@ export async function startLive(runtime: Runtime): Promise<LiveRecord> {
   }
 }
 
+/** Lets each bounded source of an event-driven pipeline tidy up, once it has been read. */
+export async function cleanUpLive(runtime: Runtime, live: LiveRecord): Promise<void> {
+  for (const lane of runtime.plan.sources) {
+    const { key, node } = lane;
+    if (!node.source.cleanUp || !live.seeded.includes(key) || live.cleanedUp?.includes(key)) continue;
+    const isRead = (await listWork(runtime, `${laneField(LIVE, key)}~`, 1)).length === 0;
+    if (!isRead) continue;
+    await node.source.cleanUp({ runtime, scope: LIVE, lane });
+    const stored = await readLive(runtime.documents);
+    const cleanedUp = [...(stored.value!.cleanedUp ?? []), key];
+    await tryCommit(runtime.documents, [stored.replace({ ...stored.value!, cleanedUp })]);
+  }
+}
+
 /** Takes in what has landed for the event-driven sources and is not in yet. No window closes meanwhile. */
 export async function catchUp(runtime: Runtime): Promise<void> {
   const sources = runtime.plan.sources.filter((lane) => !lane.node.traits.bounded);
@@ -110,36 +124,43 @@ export async function closeRun(runtime: Runtime, id: string): Promise<void> {
     const run = stored.value;
     if (run?.id !== id || (run.counts && !run.discard)) return;
     if (run.counts) {
-      for (const scope of run.discard!) await discardScope(runtime, scope, run.state === "failed");
+      for (const scope of run.discard!) await discardScope(runtime, scope);
       await discardTallies(runtime, id);
+      const sources = plan.sources.filter(({ node }) => plan.runsIn(id, node));
+      for (const lane of sources) await lane.node.source.cleanUp?.({ runtime, scope: id, lane });
       await tryCommit(documents, [stored.replace({ ...run, discard: undefined })]);
       continue;
     }
-    const ended: RunRecord = { ...run, counts: await readTallies(documents, id), discard: [id] };
+    const counts = await readTallies(documents, id);
+    // A destination that refuses a batch records the error, and lets the other destinations settle.
+    const isDone = run.error === undefined;
+    const hasEffect = isDone || counts.rowsWritten > 0;
+    // A run that wrote nothing loses its dead letters: replaying them and running again would double them.
+    const lettersToDrop = !hasEffect ? [id] : run.state === "failed" ? [] : (run.replayed ?? []);
+    let leftover: string | undefined = id;
     const writes: Write[] = [];
-    if (run.state !== "failed") ended.state = "done";
-    if (run.state !== "failed" && plan.isLive) {
+    if (isDone && plan.isLive) {
       await startLive(runtime);
       const live = await readLive(documents);
-      ended.discard = live.value!.lookup ? [live.value!.lookup.runId] : [];
+      leftover = live.value!.lookup?.runId;
       writes.push(
         live.replace({ ...live.value!, lookup: { runId: id, signature: run.signature, startedAt: run.startedAt } }),
       );
     }
-    if (run.state !== "failed") ended.discard!.push(...(run.replayed ?? []).map((scope) => `dead~${scope}`));
-    await tryCommit(documents, [stored.replace(ended), ...writes]);
+    const discard = [...(leftover ? [leftover] : []), ...lettersToDrop.map((scope) => `dead~${scope}`)];
+    await tryCommit(documents, [
+      stored.replace({ ...run, state: isDone ? "done" : "failed", counts, discard }),
+      ...writes,
+    ]);
   }
 }
 
-/** A failed run wrote nothing, so its dead letters go too: replaying them and running again would double them. */
-async function discardScope(runtime: Runtime, scope: string, withDeadLetters: boolean): Promise<void> {
-  for (const prefix of [`${scope}~`, ...(withDeadLetters ? [deadLetterPrefix(scope)] : [])]) {
-    // An attempt that is still running may add work behind the cursor, so each page starts from the top.
-    for (let page; (page = await listWork(runtime, prefix, 200)).length > 0;) {
-      const loaded = await Promise.all(page.map((work) => unless("not-found", loadWork(runtime, work))));
-      await runtime.documents.commit(page.map(({ id }) => ({ op: "delete", collection: "work", id })));
-      await deleteReleased(runtime, stagedIn(loaded.map((work) => [work?.data, work?.envelope.spilled])));
-    }
+async function discardScope(runtime: Runtime, scope: string): Promise<void> {
+  // An attempt that is still running may add work behind the cursor, so each page starts from the top.
+  for (let page; (page = await listWork(runtime, `${scope}~`, 200)).length > 0;) {
+    const loaded = await Promise.all(page.map((work) => unless("not-found", loadWork(runtime, work))));
+    await runtime.documents.commit(page.map(({ id }) => ({ op: "delete", collection: "work", id })));
+    await deleteReleased(runtime, stagedIn(loaded.map((work) => [work?.data, work?.envelope.spilled])));
   }
 }
 

@@ -24,6 +24,8 @@ export interface Delivery {
   items: unknown[];
   /** Replaces the sender's hold on the watermark. */
   hold?: number;
+  /** Replaces the sender's origin. */
+  origin?: Origin;
   /** Tasks wait for their side inputs to reach this time. */
   wakeAt?: number;
 }
@@ -52,12 +54,13 @@ export function newTask(
   return { id: workId({ scope, laneKey, kind: "task", name }), fields, data, origin };
 }
 
-/** Turns deliveries into tasks and inbox entries, with one entry for each actor. */
+/** Turns deliveries into tasks and inbox entries, with one entry for each actor and origin. */
 export function address(runtime: Runtime, sender: Sender, deliveries: Delivery[]): Addressed {
-  const { scope, origin } = sender;
+  const { scope } = sender;
   const addressed: Addressed = { create: [], wake: [] };
   const entries = new Map<string, unknown[]>();
-  for (const { laneKey, actor, items, hold: ownHold, wakeAt } of deliveries) {
+  for (const { laneKey, actor, items, hold: ownHold, wakeAt, origin: ownOrigin } of deliveries) {
+    const origin = ownOrigin ?? sender.origin;
     const node = runtime.plan.laneByKey(laneKey)?.node;
     const bounded = node?.traits.bounded ?? false;
     // Bounded work is either all done or not, so any that is left holds the watermark at the start.
@@ -72,7 +75,7 @@ export function address(runtime: Runtime, sender: Sender, deliveries: Delivery[]
       continue;
     }
     const head = workId({ scope, laneKey, kind: "head", name: actor });
-    const data = getOrCreate(entries, head, () => {
+    const data = getOrCreate(entries, head + JSON.stringify(ownOrigin ?? null), () => {
       const id = workId({ scope, laneKey, kind: "entry", name: actor }, uniqueName(runtime.clock));
       // A side input's entries are its contents, and a bounded actor is woken when all its input is there.
       const isView = node?.role === "view";

@@ -19,7 +19,7 @@ export async function deleteReleased(runtime: Runtime, uris: Iterable<string>): 
 }
 
 /** Every prefix that this pipeline stages under. */
-export function stagingPrefixes(runtime: Runtime): string[] {
+export function stagingPrefixes(runtime: Pick<Runtime, "plan" | "settings">): string[] {
   const locations = runtime.plan.nodes.map((node) => (node.role === "sink" ? node.sink.tempLocation : undefined));
   return [...new Set([undefined, ...locations].map((location) => stagingPrefix(runtime, location)))];
 }

@@ -30,6 +30,8 @@ export interface LiveRecord {
   startedAt: number;
   /** The bounded sources that have been started. */
   seeded: string[];
+  /** Those of them that have been read, and have tidied up. */
+  cleanedUp?: string[];
   /** The finished run whose side inputs event-driven stages read. */
   lookup?: { runId: string; signature: string; startedAt: number };
 }

@@ -62,7 +62,7 @@ export class Staging {
   }
 }
 
-export function stagingPrefix({ settings }: Runtime, location = settings.stagingLocation): string {
+export function stagingPrefix({ settings }: Pick<Runtime, "settings">, location = settings.stagingLocation): string {
   return `${location.replace(/\/+$/, "")}/${settings.namespace}/`;
 }
 

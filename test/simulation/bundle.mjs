@@ -1,0 +1,40 @@
+import { mkdirSync, readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { build } from "esbuild";
+
+const root = fileURLToPath(new URL("../..", import.meta.url));
+// Inside the project, so that the bundle finds its packages.
+const folder = join(root, ".cache", `simulation-${process.pid}`);
+
+/** Compiles the scenarios with the product, broken by `mutation` if one is given, and gives the module's URL. */
+export async function bundleSimulation(mutation) {
+  const outfile = join(folder, `${mutation?.name.replace(/\W+/g, "-") ?? "sound"}.mjs`);
+  let isApplied = false;
+  const mutate = (bundler) =>
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
+      if (path !== join(root, mutation.file)) return undefined;
+      const pieces = readFileSync(path, "utf8").split(mutation.replace);
+      isApplied = pieces.length === 2;
+      return { contents: pieces.join(mutation.with), loader: "ts" };
+    });
+  mkdirSync(folder, { recursive: true });
+  await build({
+    entryPoints: [join(root, "test/simulation/seeds.ts")],
+    outfile,
+    bundle: true,
+    packages: "external",
+    alias: { weirflow: join(root, "core/index.ts") },
+    format: "esm",
+    platform: "node",
+    logLevel: "error",
+    plugins: mutation ? [{ name: "mutate", setup: mutate }] : [],
+  });
+  if (mutation && !isApplied)
+    throw new Error(`The mutation "${mutation.name}" no longer matches ${mutation.file} exactly once. Update it.`);
+  return pathToFileURL(outfile).href;
+}
+
+export function removeBundles() {
+  rmSync(folder, { recursive: true, force: true });
+}
