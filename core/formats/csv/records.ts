@@ -64,7 +64,15 @@ export function cellsOf({ records, widths, rewritten, problems }: CsvFrame, dial
   return rows;
 }
 
-function parse(records: string[], width: number, { delimiter, quotes }: Dialect): string[][] {
+function parse(records: string[], width: number, dialect: Dialect): string[][] {
+  const { delimiter, quotes } = dialect;
+  // uDSV takes the line break after a first cell for an empty line, so a lone cell is given a neighbour.
+  if (width === 1)
+    return parse(
+      records.map((record) => record + delimiter),
+      2,
+      dialect,
+    ).map(([cell]) => [cell]);
   const quote = quotes ? '"' : "";
   const cols = new Array<SchemaColumn>(width);
   const parser = initParser({

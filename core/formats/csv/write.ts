@@ -18,7 +18,8 @@ export function csvEncoder(given: readonly string[] | undefined, options: CsvOpt
   const cell = (value: unknown): string => {
     if (typeof value === "string") return textCell(value);
     if (value === null || value === undefined) return "";
-    if (typeof value === "number" || typeof value === "bigint" || typeof value === "boolean") return `${value}`;
+    if (typeof value === "number" || typeof value === "bigint" || typeof value === "boolean")
+      return Object.is(value, -0) ? "-0" : `${value}`;
     const json = encodeJson(value);
     return json[0] === '"' ? textCell(JSON.parse(json) as string) : enclose(json);
   };
