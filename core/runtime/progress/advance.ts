@@ -56,7 +56,9 @@ export async function advanceRun(runtime: Runtime): Promise<void> {
     if (run.value?.id === scope && isOpen(run.value)) {
       const isCommitting = run.value.state === "committing";
       if (!isCommitting || !(await areDone(lanes))) return wakeReadyWork(runtime, scope, watermarks, isCommitting);
-      return closeRun(runtime, scope);
+      await closeRun(runtime, scope);
+      // Event-driven rows may have waited for this run's lookups.
+      return runtime.plan.isLive ? advanceLive(runtime) : undefined;
     }
   }
   if (run.value && !isOpen(run.value) && run.value.discard) await closeRun(runtime, run.value.id);
