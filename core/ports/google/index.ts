@@ -42,7 +42,9 @@ export function googlePorts({ projectId, namespace, firestoreDatabase, endpoints
       const { googleDocuments } = await import("./firestore.ts");
       return googleDocuments({ projectId, namespace, databaseId: firestoreDatabase, endpoint: firestore });
     }),
-    warehouse: lazyPort(() => Promise.reject(new Error("This build has no BigQuery adapter."))),
+    warehouse: lazyPort(async () =>
+      (await import("./warehouse.ts")).googleWarehouse({ projectId, endpoint: endpoints.bigquery }),
+    ),
     close: async () => void (await Promise.all(opened.splice(0).map((port) => port.close()))),
   };
 }

@@ -1,1 +1,2 @@
+export { type BigQueryRoutes, serveBigQuery } from "./bigquery.ts";
 export { serveStorage } from "./storage.ts";
