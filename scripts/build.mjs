@@ -8,6 +8,7 @@ const entryPoints = [
   "functions/entry.ts",
   "cli/main.ts",
   "cli/host/worker.ts",
+  "cli/dev/instance.ts",
   "cli/load/pipeline.ts",
 ];
 

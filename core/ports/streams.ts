@@ -3,6 +3,11 @@ import type { TableReference, TableSchema } from "./warehouse.ts";
 /** A row that has passed its schema's check, with every value in the form that pipelines see. */
 export type TypedRow = Record<string, unknown>;
 
+export interface InsertRow {
+  insertId: string;
+  row: TypedRow;
+}
+
 export interface RowError {
   /** The row's place in its request. */
   index: number;
@@ -44,24 +49,20 @@ export interface AvroRows {
 
 /** BigQuery's ways to move rows without a job: streaming inserts, and the Storage Write and Read APIs. */
 export interface WarehouseStreams {
-  /** With any row error, no row was inserted. A repeated insert ID is dropped at best for about a minute. */
-  insertAll(
-    table: TableReference,
-    schema: TableSchema,
-    rows: { insertId: string; row: TypedRow }[],
-  ): Promise<RowError[]>;
+  /** A row with no error was inserted. A repeated insert ID is dropped at best for about a minute. */
+  insertAll: (table: TableReference, schema: TableSchema, rows: InsertRow[]) => Promise<RowError[]>;
   /** Gives its name. A COMMITTED stream shows rows at once, and a PENDING one when it is committed. */
-  createWriteStream(table: TableReference, type: "COMMITTED" | "PENDING"): Promise<string>;
+  createWriteStream: (table: TableReference, type: "COMMITTED" | "PENDING") => Promise<string>;
   /** With any row error, no row was appended. Fails as `conflict` if `offset` has been written. */
-  appendRows(request: AppendRequest): Promise<RowError[]>;
+  appendRows: (request: AppendRequest) => Promise<RowError[]>;
   /** Gives how many rows it holds. It may be repeated. */
-  finalizeWriteStream(stream: string): Promise<number>;
+  finalizeWriteStream: (stream: string) => Promise<number>;
   /** Shows all the rows of a finalized PENDING stream at once. It may be repeated. */
-  commitWriteStream(stream: string): Promise<void>;
+  commitWriteStream: (stream: string) => Promise<void>;
   /** A snapshot of a table, which lasts six hours. */
-  createReadSession(request: ReadRequest): Promise<ReadSession>;
+  createReadSession: (request: ReadRequest) => Promise<ReadSession>;
   /** The next few megabytes of a stream, from its row `offset`. None means that it has ended. */
-  readRows(stream: string, offset: number): Promise<AvroRows[]>;
+  readRows: (stream: string, offset: number) => Promise<AvroRows[]>;
 }
 
 /** A table as the Storage APIs name it. */
