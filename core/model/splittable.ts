@@ -28,6 +28,8 @@ export interface SplittableDoFn<In, Out, Restriction, Position, Process = unknow
   /** Parts that can run in parallel. */
   split?(element: In, restriction: Restriction, process: Process): Iterable<Restriction> | AsyncIterable<Restriction>;
   createTracker(restriction: Restriction): RestrictionTracker<Restriction, Position>;
+  /** What is still to be done of a restriction once the pipeline is draining. The rest is given up for good. */
+  truncate?(element: In, restriction: Restriction): Restriction | undefined;
   /** Returning `resumeAfterMs` takes a checkpoint, and goes on from it later. */
   process(
     element: In,

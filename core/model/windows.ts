@@ -28,6 +28,8 @@ export const TIMESTAMP_COMBINERS = ["endOfWindow", "earliest", "latest", "earlie
 /** How a collection is divided in time, and when its groups are emitted. */
 export interface Windowing {
   windowFn: WindowFn;
+  /** Set behind a group that has merged them. Merging again would give results that depend on timing. */
+  hasMerged?: boolean;
   /** Undefined for the default trigger. */
   trigger?: Trigger;
   allowUnsafeTrigger?: boolean;
@@ -55,8 +57,13 @@ export function isGlobal(windowing: Windowing): boolean {
 }
 
 /** Everything about a windowing that its stored state depends on. */
-export function describeWindowing({ windowFn, trigger }: Windowing): string {
-  return trigger ? `${windowFn.name} on ${describeTrigger(trigger)}` : windowFn.name;
+export function describeWindowing({ windowFn, hasMerged, trigger }: Windowing): string {
+  return `${windowFn.name}${hasMerged ? " merged" : ""}${trigger ? ` on ${describeTrigger(trigger)}` : ""}`;
+}
+
+/** How a group is to merge these windows, if at all. */
+export function mergesOf({ windowFn, hasMerged }: Windowing): WindowFn["merges"] {
+  return !hasMerged && windowFn.merges;
 }
 
 /** The watermark at which a window stops taking rows, and its state is dropped. */

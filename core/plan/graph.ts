@@ -85,6 +85,8 @@ export interface GroupNode extends NodeBase {
 export interface ReshuffleNode extends NodeBase {
   role: "reshuffle";
   splittable?: SplittableDoFn<unknown, unknown, unknown, unknown>;
+  /** Whether its work on one element may go on for ever. */
+  neverEnds?: boolean;
   /** Those of the splittable DoFn, which runs at the head of this node's own stage. */
   sides?: Sides;
 }

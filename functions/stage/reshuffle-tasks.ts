@@ -5,12 +5,13 @@ import type { Lane } from "../../core/plan/plan.ts";
 import { Bundle } from "../../core/runtime/bundle/bundle.ts";
 import { ElementWriter } from "../../core/runtime/bundle/element-writer.ts";
 import { sidesNeeded } from "../../core/runtime/bundle/side-inputs.ts";
+import { SHELVED } from "../../core/runtime/progress/mode.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import { readFrames } from "../../core/runtime/protocol/blocks.ts";
 import { address, type Addressed } from "../../core/runtime/protocol/delivery.ts";
 import type { ReadTask, StoredElement, Task } from "../../core/runtime/task.ts";
 import { passOn, residualTasks, senderOf, together } from "./outputs.ts";
-import { processRestriction } from "./restrictions.ts";
+import { processRestriction, type Residual } from "./restrictions.ts";
 
 /** Ends a task early, so that its commit stays small. */
 const MAX_NEW_TASKS = 500;
@@ -47,7 +48,7 @@ export async function processElements(
       } else if (lane.node.splittable) {
         const residuals = await processRestriction(attempt, bundle, element);
         if (residuals.length > 0) {
-          followUps = together(followUps, residualTasks(attempt, lane, { element: encodeValue(element) }, residuals));
+          followUps = together(followUps, restTasks(attempt, lane, { element: encodeValue(element) }, residuals));
         }
         if (followUps.create.length >= MAX_NEW_TASKS || attempt.timeIsShort()) stoppedAt = position;
       } else next(element.value, at);
@@ -72,6 +73,16 @@ export async function resumeRestriction(attempt: Attempt, lane: Lane, task: Read
   const resumed = { restriction: decodeValue(task.restriction!) };
   const residuals = await processRestriction(attempt, bundle, decodeValue<StoredElement>(task.element), resumed);
   const outputs = passOn(attempt, lane, await bundle.finish());
-  const rest = residualTasks(attempt, lane, task, residuals);
+  const rest = restTasks(attempt, lane, task, residuals);
   await attempt.commit({ self: undefined, counts: outputs.counts, ...together(outputs, rest) });
+}
+
+function restTasks(attempt: Attempt, lane: Lane, task: Pick<ReadTask, "element">, residuals: Residual[]): Addressed {
+  const tasks = residualTasks(attempt, lane, task, residuals);
+  if (!residuals[0]?.isShelved) return tasks;
+  const create = tasks.create.map((work) => ({
+    ...work,
+    fields: { ...work.fields, dueAt: undefined, names: [SHELVED] },
+  }));
+  return { create, wake: [] };
 }

@@ -7,6 +7,7 @@ import { ServiceError } from "../../core/ports/service-error.ts";
 import type { Bundle } from "../../core/runtime/bundle/bundle.ts";
 import { letterFor } from "../../core/runtime/bundle/dead-letters.ts";
 import { naming } from "../../core/runtime/bundle/step-error.ts";
+import { modeIn } from "../../core/runtime/progress/mode.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import type { SourceProcess } from "../../core/runtime/source.ts";
 import type { StoredElement } from "../../core/runtime/task.ts";
@@ -17,6 +18,8 @@ export interface Residual {
   resumeAfterMs?: number;
   /** Nothing that it emits will be earlier than this. */
   watermark?: number;
+  /** Whether it waits for a drain to be over. */
+  isShelved?: boolean;
 }
 
 /** One task's commit holds them all. */
@@ -69,6 +72,13 @@ class RestrictionRun {
   async process(fn: Splittable, resumed: { restriction: unknown } | undefined): Promise<Residual[]> {
     const abilities = this.#abilities();
     let restriction = resumed ? resumed.restriction : await fn.initialRestriction(this.#value);
+    const { node } = this.#bundle.lane;
+    const neverEnds = node.role === "reshuffle" && node.neverEnds;
+    if ((neverEnds || fn.truncate) && (await modeIn(abilities.runtime, abilities.scope)).mode === "draining") {
+      if (!fn.truncate) return [{ restriction, isShelved: true }];
+      restriction = fn.truncate(this.#value, restriction);
+      if (restriction === undefined) return [];
+    }
     if (!resumed && fn.split) {
       const parts: Residual[] = [];
       for await (const part of fn.split(this.#value, restriction, abilities)) {
@@ -82,7 +92,7 @@ class RestrictionRun {
 
     const [attempt, bundle, { context }] = [this.#attempt, this.#bundle, this];
     const tracker = fn.createTracker(restriction);
-    const next = bundle.output(bundle.lane.node);
+    const next = bundle.output(node);
     let residual: unknown;
     let watermark: number | undefined;
     let hasClaimed = false;

@@ -11,7 +11,7 @@ import {
 } from "../combine-fn.ts";
 import type { Context } from "../context.ts";
 import type { NoSides, SideViews, View } from "../view.ts";
-import { isGlobal } from "../windows.ts";
+import { isGlobal, mergesOf } from "../windows.ts";
 import { addGroup, asPair, DEFAULT_PARTITIONS, type GroupOptions, MAX_PARTITIONS } from "./group.ts";
 import { addHelper, checkCount, type StepOptions } from "./step.ts";
 import { singletonView, type ViewOptions } from "./views.ts";
@@ -135,7 +135,7 @@ function combineGroups(
   }
   const { bounded, windowing } = input.traits;
   // Part of a key cannot tell when the whole key's session ends, or when its trigger fires.
-  if (fanOut === 1 || (!bounded && (windowing.windowFn.merges || windowing.trigger))) {
+  if (fanOut === 1 || (!bounded && (mergesOf(windowing) || windowing.trigger))) {
     return addGroup(input, name, { label, combineFn: combiner }, options);
   }
   const parts = addGroup(

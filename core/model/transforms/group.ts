@@ -49,7 +49,8 @@ export function addGroup<U>(
     displayData,
     ...details,
   });
-  const continued = { ...windowing, trigger: trigger && continuationOf(trigger) };
+  const hasMerged = Boolean(windowing.windowFn.merges);
+  const continued = { ...windowing, hasMerged, trigger: trigger && continuationOf(trigger) };
   return input.outputOf<U>(node).with({ traits: { ...traits, windowing: continued } });
 }
 

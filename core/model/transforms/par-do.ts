@@ -4,6 +4,7 @@ import type { PCollection } from "../collection.ts";
 import type { Context } from "../context.ts";
 import type { OutputTypes } from "../do-fn.ts";
 import type { NoSides, SideViews } from "../view.ts";
+import { mergesOf } from "../windows.ts";
 import { asPair, type GroupOptions, partitionsOf } from "./group.ts";
 import {
   addHelper,
@@ -76,6 +77,7 @@ export function splittableParDo<U>(
     inputs: input.outputs,
     traits: { ...traits, bounded: traits.bounded && !options.unbounded },
     splittable: fn as ReshuffleNode["splittable"],
+    neverEnds: options.unbounded,
     sides,
     displayData: options.displayData,
   });
@@ -85,7 +87,7 @@ export function splittableParDo<U>(
 export function statefulParDo<U>(input: PCollection<unknown>, fn: unknown, options: GroupOptions = {}): PCollection<U> {
   const name = input.graph.claim("statefulParDo", options.name);
   checkMethods(fn, name, ["initialState", "process"]);
-  if (input.traits.windowing.windowFn.merges) {
+  if (mergesOf(input.traits.windowing)) {
     throw invalidPipeline(`Step "${name}" keeps state for each window, so its windows cannot merge. Use fixed ones.`);
   }
   const timed = addHelper(input, `${name}/timed`, "map", (element: unknown, { timestamp }: Context) => {

@@ -49,7 +49,11 @@ export function addCallback<U>(
   options: StepOptions<SideViews> = {},
 ): PCollection<U> {
   const name = input.graph.claim(type, options.name);
-  return input.outputOf(addStep(input, name, { type, fn: checkCallback(fn, name) }, options));
+  const node = addStep(input, name, { type, fn: checkCallback(fn, name) }, options);
+  // A new timestamp gives new windows, which have not been merged.
+  if (type === "withTimestamps")
+    node.traits = { ...node.traits, windowing: { ...node.traits.windowing, hasMerged: false } };
+  return input.outputOf(node);
 }
 
 /** A step inside one of the built-in transforms. */

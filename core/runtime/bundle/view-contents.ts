@@ -11,6 +11,7 @@ import { readRecord, tryCommit, type Versioned } from "../protocol/records.ts";
 import { stagedIn } from "../protocol/staging.ts";
 import { laneField, type LoadedWork, loadWork, parseWork, type Work } from "../protocol/work.ts";
 import type { Runtime } from "../runtime.ts";
+import type { Origin } from "../source.ts";
 import type { StoredElement } from "../task.ts";
 
 /** What one commit added to a side input. */
@@ -61,7 +62,8 @@ export async function loadView(
     bounded || isGlobal(windowing)
       ? undefined
       : await readRecord<Expiry>(runtime.documents, "runs", `view~${view.key}`);
-  const current = bounded ? pieces : currentOf(view.node, pieces);
+  const unchanged = bounded ? pieces : withoutOldVersions(pieces);
+  const current = bounded ? pieces : withoutReplaced(view.node, unchanged);
   const contents: ViewContents = {
     pieces: new Map(pieces.map((piece) => [piece.entry.id, piece])),
     values: new Map(),
@@ -72,7 +74,10 @@ export async function loadView(
     for (const { value, window } of elements) getOrCreate(contents.values, windowKey(window), () => []).push(value);
   }
   cache.set(view.node, contents);
-  if (!bounded && scope === LIVE && pieces.length > 1) await deleteSpent(runtime, view, current, expiry);
+  if (bounded || scope !== LIVE || pieces.length < 2) return contents;
+  // A value that a later file has replaced counts again if that file changes and drops it.
+  const needed = current.map((piece, i) => (mayChange(runtime, piece) ? unchanged[i] : piece));
+  await deleteSpent(runtime, view, needed, expiry);
   return contents;
 }
 
@@ -86,12 +91,17 @@ async function readPiece(runtime: Runtime, work: Work): Promise<Piece> {
   return piece;
 }
 
-/**
- * The pieces of an event-driven view, oldest first, less what has been replaced. A file's newest version takes the
- * place of its others. Within a slot, a later file or a later pane takes the place of an earlier one.
- */
-function currentOf({ slotOf }: ViewNode, pieces: Piece[]): Piece[] {
-  const originOf = ({ entry }: Piece): Work["envelope"]["origin"] => entry.envelope.origin;
+function originOf({ entry }: Piece): Origin | undefined {
+  return entry.envelope.origin;
+}
+
+function mayChange({ plan }: Runtime, piece: Piece): boolean {
+  const node = plan.laneByKey(originOf(piece)?.source ?? "")?.node;
+  return node?.role === "source" && "onChange" in node.source && node.source.onChange !== "hold";
+}
+
+/** The pieces of an event-driven view, oldest first. Those from any but the newest version of a file are emptied. */
+function withoutOldVersions(pieces: Piece[]): Piece[] {
   const versionOf = (piece: Piece): string => `${originOf(piece)?.file?.generation} ${originOf(piece)?.revision ?? 0}`;
   const byAge = pieces.toSorted(
     (a, b) =>
@@ -99,18 +109,21 @@ function currentOf({ slotOf }: ViewNode, pieces: Piece[]): Piece[] {
       versionOf(a).localeCompare(versionOf(b), "en", { numeric: true }),
   );
   const newest = new Map(byAge.map((piece) => [originOf(piece)?.file?.uri, versionOf(piece)]));
-  const unchanged = byAge.map((piece) =>
+  return byAge.map((piece) =>
     newest.get(originOf(piece)?.file?.uri) === versionOf(piece) ? piece : { ...piece, elements: [] },
   );
-  if (!slotOf) return unchanged;
+}
 
+/** Within a slot, a later file or a later pane takes the place of an earlier one. */
+function withoutReplaced({ slotOf }: ViewNode, pieces: Piece[]): Piece[] {
+  if (!slotOf) return pieces;
   const holders = new Map<string, StoredElement>();
-  for (const element of unchanged.flatMap((piece) => piece.elements)) {
+  for (const element of pieces.flatMap((piece) => piece.elements)) {
     const slot = `${windowKey(element.window)} ${slotOf(element.value)}`;
     if (element.pane.index >= (holders.get(slot)?.pane.index ?? 0)) holders.set(slot, element);
   }
   const held = new Set(holders.values());
-  return unchanged.map((piece) => ({ ...piece, elements: piece.elements.filter((element) => held.has(element)) }));
+  return pieces.map((piece) => ({ ...piece, elements: piece.elements.filter((element) => held.has(element)) }));
 }
 
 /** A stored format. */

@@ -1,7 +1,7 @@
 import { canonicalKey } from "../../base/keys.ts";
 import { getOrCreate, SizeMeter, sizeOf } from "../../base/values.ts";
 import type { Context } from "../../model/context.ts";
-import type { Window } from "../../model/windows.ts";
+import { mergesOf, type Window } from "../../model/windows.ts";
 import { type GroupNode, NO_VALUE } from "../../plan/graph.ts";
 import { type Cell, combineTimestamps } from "./cells.ts";
 
@@ -28,7 +28,7 @@ export class CellBuffer {
 
   constructor(node: GroupNode) {
     this.#node = node;
-    this.#sessions = node.traits.windowing.windowFn.merges === true ? new Map() : undefined;
+    this.#sessions = mergesOf(node.traits.windowing) === true ? new Map() : undefined;
   }
 
   get bytes(): number {

@@ -1,6 +1,6 @@
 import { sortableNumber } from "../../base/keys.ts";
 import { SizeMeter } from "../../base/values.ts";
-import { isGlobal, type Window, type Windowing } from "../../model/windows.ts";
+import { isGlobal, mergesOf, type Window, type Windowing } from "../../model/windows.ts";
 import { type BlockWriter, FRAME_BYTES } from "../protocol/blocks.ts";
 
 /** Some of the values, or accumulators, of one key in one window. A run is a block of cells sorted by `id`. */
@@ -32,7 +32,7 @@ export function combineTimestamps({ timestampCombiner }: Windowing, a: number, b
  * end first, so that the windows which close together lie together.
  */
 export function idPrefix(windowing: Windowing, { start, end }: Window): string {
-  return windowing.windowFn.merges || isGlobal(windowing) ? "" : sortableNumber(end) + sortableNumber(start);
+  return mergesOf(windowing) || isGlobal(windowing) ? "" : sortableNumber(end) + sortableNumber(start);
 }
 
 const CELL_OVERHEAD_BYTES = 160;

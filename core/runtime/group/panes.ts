@@ -2,7 +2,7 @@ import { Bag } from "../../base/bag.ts";
 import { earliest } from "../../base/values.ts";
 import type { Pane } from "../../model/context.ts";
 import { afterWatermark, repeatedly } from "../../model/triggers.ts";
-import { expiryOf, type Window, type Windowing } from "../../model/windows.ts";
+import { expiryOf, mergesOf, type Window, type Windowing } from "../../model/windows.ts";
 import { type Cell, combineTimestamps, END_OF_WINDOW } from "./cells.ts";
 import { compileTrigger, type Slots, type TriggerMachine } from "./trigger-machine.ts";
 
@@ -158,7 +158,7 @@ export class Panes {
   }
 
   #merging(groups: Group[]): Group[][] {
-    const { merges } = this.#windowing.windowFn;
+    const merges = mergesOf(this.#windowing);
     if (groups.length === 0) return [];
     if (!merges || groups.length === 1) return [groups];
     const sets: Group[][] = [];

@@ -4,7 +4,7 @@ import type { SourceNode } from "../../plan/graph.ts";
 import { type Lane, LIVE } from "../../plan/plan.ts";
 import type { Actor } from "../protocol/actor.ts";
 import type { Delivery } from "../protocol/delivery.ts";
-import { getWork, loadWork, workId } from "../protocol/work.ts";
+import { addressOf, getWork, loadWork, type Work, workId } from "../protocol/work.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Origin } from "../source.ts";
 
@@ -22,6 +22,8 @@ interface Sighting {
 }
 
 interface ClockState {
+  /** As it was at the last arrival, for a reader that has no plan. */
+  delayMs: number;
   /** Where the watermark had already got to when the last arrival came. */
   floor: number;
   lastSeenAt: number;
@@ -114,6 +116,12 @@ export async function sourceWatermark(runtime: Runtime, lane: Lane<SourceNode>):
   return state ? watermarkAt(state, lane.node.source.watermarkDelayMs ?? 0, runtime.clock.now()) : START_OF_TIME;
 }
 
+/** The watermark that a head stands for, if it is a source's clock. */
+export function clockWatermark({ id, envelope }: Work, now: number): number | undefined {
+  const state = addressOf(id).name === CLOCK_ACTOR ? (envelope.data as ClockState | undefined) : undefined;
+  return state && watermarkAt(state, state.delayMs, now);
+}
+
 export const clockActor: Actor<ClockState, Sighting> = {
   async step(before, turn) {
     const delayMs = (turn.lane as Lane<SourceNode>).node.source.watermarkDelayMs ?? 0;
@@ -141,7 +149,7 @@ export const clockActor: Actor<ClockState, Sighting> = {
 
     const floor = Math.max(before?.floor ?? START_OF_TIME, ...taken.map((entry) => entry.fields.hold ?? START_OF_TIME));
     return {
-      state: { floor, lastSeenAt: now, sightings, outlier },
+      state: { delayMs, floor, lastSeenAt: now, sightings, outlier },
       taken,
       next: taken.length === INBOX_LIMIT ? "now" : undefined,
     };
