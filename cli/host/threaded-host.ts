@@ -55,7 +55,7 @@ export function threadedHost({
 }
 
 /** A dead thread's lease need not run its course. It still counts as a crash, so a poison file ends up parked. */
-async function expireLease(runtime: Runtime, { event }: Invocation, error: string): Promise<boolean> {
+export async function expireLease(runtime: Runtime, { event }: Invocation, error: string): Promise<boolean> {
   const work = event.type === "message" ? await getWork(runtime, Buffer.from(event.data).toString()) : undefined;
   if (!work?.envelope.lease) return false;
   await tryCommit(runtime.documents, [

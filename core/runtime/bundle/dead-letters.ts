@@ -1,4 +1,4 @@
-import { encodeValues } from "../../base/codec.ts";
+import { decodeValues, encodeValues } from "../../base/codec.ts";
 import { BadValueError, messageOf, preview, WeirflowError } from "../../base/errors.ts";
 import { digest } from "../../base/hash.ts";
 import { SizeMeter } from "../../base/values.ts";
@@ -81,8 +81,22 @@ export type DeadLetterRow = {
   rows: number;
 };
 
+/** The row as it was, or all of the element as JSON. */
+export function wholeRow({ row, element }: DeadLetter): string | undefined {
+  if (!element) return row;
+  const [{ value }] = decodeValues<StoredElement>(Buffer.from(element));
+  return (
+    JSON.stringify(value, (_, part: unknown) => {
+      if (typeof part === "bigint" || (typeof part === "number" && !Number.isFinite(part))) return String(part);
+      if (part instanceof Uint8Array) return Buffer.from(part).toString("base64");
+      return part instanceof Map || part instanceof Set ? [...part] : part;
+    }) ?? row
+  );
+}
+
 export function deadLetterRow(letter: DeadLetter, now: number): DeadLetterRow {
-  const { step, reason, file = null, line = null, column = null, value = null, key = null, row = null, rows } = letter;
+  const { step, reason, file = null, line = null, column = null, value = null, key = null, rows } = letter;
+  const row = wholeRow(letter) ?? null;
   return { at: new Date(now).toISOString(), step, reason, file, line, column, value, key, row, rows };
 }
 

@@ -1,4 +1,4 @@
-import { type DeadLetter, deadLetterDocuments, letterFrames } from "../bundle/dead-letters.ts";
+import { type DeadLetter, deadLetterDocuments, letterFrames, wholeRow } from "../bundle/dead-letters.ts";
 import type { Stored } from "./stored.ts";
 
 /** A dead letter as people see it. `file` and `line` are null where it has none. */
@@ -25,9 +25,10 @@ export async function* listDeadLetters(stored: Stored, filter: Filter = {}): Asy
     if (at < since || at > until) continue;
     const common = { pipeline: stored.name, at: new Date(at).toISOString() };
     for await (const frame of letterFrames(stored, data)) {
-      for (const { file = null, line, element, rawContext, ...rest } of frame) {
+      for (const letter of frame) {
+        const { file = null, line, element, rawContext, ...rest } = letter;
         if (filter.file === undefined || file?.includes(filter.file))
-          yield { file, line: line || null, ...rest, ...common };
+          yield { file, line: line || null, ...rest, row: wholeRow(letter), ...common };
       }
     }
   }
