@@ -2,16 +2,17 @@ import { execFile } from "node:child_process";
 import { mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
-import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { dirname, join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { build, type OutputFile, type Plugin } from "esbuild";
+import { build, type Plugin } from "esbuild";
 import { zipSync } from "fflate";
 import { invalidPipeline } from "../../core/base/errors.ts";
 import type { Plan } from "../../core/plan/plan.ts";
 import { explainBuildFailure } from "../host/compile-pipeline.ts";
 import { distUrl } from "../host/dist.ts";
 import { type Manifest, shapeOf } from "./manifest.ts";
+import { portableFiles } from "./portable-files.ts";
 
 /** File contents by name. */
 export type Bundle = Map<string, string>;
@@ -45,7 +46,7 @@ const functionsModule = (path: string, plan: Plan): string => `
 export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> {
   const path = realpathSync(file);
   const folder = dirname(path);
-  const { outputFiles } = await build({
+  const result = await build({
     entryPoints: { functions: "generated:functions", pipeline: path },
     absWorkingDir: folder,
     outdir: folder,
@@ -56,6 +57,7 @@ export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> 
     // Steps and errors may be named after functions and classes.
     keepNames: true,
     write: false,
+    metafile: true,
     sourcemap: "external",
     sourcesContent: false,
     legalComments: "eof",
@@ -74,7 +76,7 @@ export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> 
   return new Map([
     ["package.json", `${JSON.stringify(packageJson, null, 2)}\n`],
     ["index.js", INDEX],
-    ...portableFiles(outputFiles, folder),
+    ...portableFiles(result, folder),
   ]);
 }
 
@@ -113,35 +115,6 @@ const lazyPackages: Plugin = {
     }));
   },
 };
-
-/** Takes out all that depends on where things lie on this machine: chunks' hashes, and the paths in source maps. */
-function portableFiles(outputs: OutputFile[], folder: string): [string, string][] {
-  const texts = new Map(outputs.map(({ path, text }) => [basename(path), text]));
-  const modules = [...texts.keys()].filter((name) => name.endsWith(".js"));
-  // A number as long as the hash leaves the source maps true.
-  const renumber = (text: string): string =>
-    text.replace(/chunk-[A-Z0-9]{8}\.js/g, (name) =>
-      modules.includes(name) ? `chunk-${String(modules.indexOf(name)).padStart(8, "0")}.js` : name,
-    );
-  return modules.flatMap((name): [string, string][] => {
-    const [newName, code] = [renumber(name), renumber(texts.get(name)!)];
-    const map = JSON.parse(texts.get(`${name}.map`)!) as { sources: string[] };
-    const sources = map.sources.map((source) => portablePath(source, folder));
-    // Node parses a module's map as it loads it, and those of Google's clients would slow every cold start.
-    if (sources.every((source) => /^(node_modules|generated)\b/.test(source))) return [[newName, code]];
-    return [
-      [newName, `${code}//# sourceMappingURL=${newName}.map\n`],
-      [`${newName}.map`, JSON.stringify({ ...map, sources })],
-    ];
-  });
-}
-
-function portablePath(source: string, folder: string): string {
-  if (/^(lazy|generated):/.test(source)) return "generated";
-  const path = resolve(folder, decodeURIComponent(source));
-  if (path.startsWith(distPath(""))) return `weirflow/${relative(distPath(""), path).replaceAll(sep, "/")}`;
-  return source.replace(/^.*node_modules\//, "node_modules/");
-}
 
 export function zipBundle(bundle: Bundle): Uint8Array {
   const entries = [...bundle].map(([name, text]) => [name, Buffer.from(text)] as const);

@@ -1,13 +1,15 @@
 import { WeirflowError } from "../../core/base/errors.ts";
 import { END_OF_TIME, SECOND_MS } from "../../core/base/time.ts";
 import { LIVE } from "../../core/plan/plan.ts";
+import { isHeld } from "../../core/runtime/progress/held.ts";
+import { readMode } from "../../core/runtime/progress/mode.ts";
 import { catchUp, startRun } from "../../core/runtime/progress/runs.ts";
+import { listParked } from "../../core/runtime/protocol/parked.ts";
 import { isOpen, readRun } from "../../core/runtime/protocol/run-records.ts";
 import { type Counts, readTallies, sumCounts } from "../../core/runtime/protocol/tallies.ts";
-import { addressOf, PARKED, parseWork, type Work } from "../../core/runtime/protocol/work.ts";
+import { addressOf, dueWork, type Work } from "../../core/runtime/protocol/work.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
 import type { RunResult } from "../../functions/host/drive.ts";
-import { isHeld } from "../../core/runtime/progress/held.ts";
 
 export interface FollowOptions {
   onProgress?: (counts: Counts) => void;
@@ -30,10 +32,10 @@ export async function runOnDeployment(
 ): Promise<RunResult | undefined> {
   if (runtime.plan.isLive) return followLive(runtime, options, () => catchUp(runtime));
   for (;;) {
-    const { id, signature } = await startRun(runtime, { maxBadRows: options.maxBadRows });
+    const { id, signature, isReplay } = await startRun(runtime, { maxBadRows: options.maxBadRows });
     const result = await followRun(runtime, id, options);
-    // A run of an earlier revision that had begun to write is finished first.
-    if (!result || signature === runtime.plan.signature) return result;
+    // A replay, or a run of an earlier revision that had begun to write, is finished first.
+    if (!result || (!isReplay && signature === runtime.plan.signature)) return result;
   }
 }
 
@@ -61,6 +63,9 @@ async function followLive(
   options: FollowOptions,
   start: () => Promise<void>,
 ): Promise<RunResult | undefined> {
+  if ((await readMode(runtime)) === "paused") {
+    throw new WeirflowError("failed", "The pipeline is paused. `weirflow resume` lets it go on.");
+  }
   const before = await readTallies(runtime.documents, LIVE);
   const undone = Object.fromEntries(Object.entries(before).map(([name, amount]) => [name, -amount]));
   await start();
@@ -91,14 +96,11 @@ async function poll(
   return undefined;
 }
 
-async function scheduledWork({ documents }: Runtime): Promise<Work[]> {
-  return (await documents.list({ collection: "work", by: "dueAt", atMost: END_OF_TIME, limit: LIST_LIMIT })).map(
-    parseWork,
-  );
+function scheduledWork(runtime: Runtime): Promise<Work[]> {
+  return dueWork(runtime, END_OF_TIME, LIST_LIMIT);
 }
 
 async function withLeftovers(runtime: Runtime, outcome: Outcome): Promise<RunResult> {
-  const parked = await runtime.documents.list({ collection: "work", by: "names", anyOf: [PARKED], limit: LIST_LIMIT });
   const held = (await scheduledWork(runtime)).filter((work) => isHeld(runtime, work));
-  return { ...outcome, parked: parked.map(parseWork), held };
+  return { ...outcome, parked: await listParked(runtime), held };
 }

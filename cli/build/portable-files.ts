@@ -1,0 +1,45 @@
+import { basename, relative, resolve, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Metafile, OutputFile } from "esbuild";
+import { distUrl } from "../host/dist.ts";
+
+/**
+ * The bundler's output by name, less all that depends on where things lie on this machine: the chunks' hashes, and the
+ * paths in source maps. `folder` is the one that the bundler's paths are relative to.
+ */
+export function portableFiles(
+  { outputFiles, metafile }: { outputFiles: OutputFile[]; metafile: Metafile },
+  folder: string,
+): [string, string][] {
+  const dist = fileURLToPath(distUrl(""));
+  const texts = new Map(outputFiles.map(({ path, text }) => [basename(path), text]));
+  const modules = [...texts.keys()].filter((name) => name.endsWith(".js"));
+  // A number as long as the hash leaves the source maps true.
+  const renumber = (text: string): string =>
+    text.replace(/chunk-[A-Z0-9]{8}\.js/g, (name) =>
+      modules.includes(name) ? `chunk-${String(modules.indexOf(name)).padStart(8, "0")}.js` : name,
+    );
+  const isWeirflows = (source: string): boolean => resolve(folder, source).startsWith(dist);
+  const isUsers = (source: string): boolean =>
+    source in metafile.inputs && !/^(lazy|generated):|node_modules\//.test(source) && !isWeirflows(source);
+  const portablePath = (source: string): string => {
+    if (isWeirflows(source)) return `weirflow/${relative(dist, resolve(folder, source)).replaceAll(sep, "/")}`;
+    // A package's own source map may point anywhere.
+    return isUsers(source) ? source : (/^.*(node_modules\/.*)$/.exec(source)?.[1] ?? basename(source));
+  };
+
+  return modules.flatMap((name): [string, string][] => {
+    const [newName, code] = [renumber(name), renumber(texts.get(name)!)];
+    const inputs = Object.keys(metafile.outputs[name].inputs);
+    const hasUsersCode = inputs.some(isUsers);
+    const hasOnlyLibraries = !inputs.some(isWeirflows) || inputs.some((input) => input.includes("/@google-cloud/"));
+    if (!hasUsersCode && hasOnlyLibraries) return [[newName, code]];
+    const map = JSON.parse(texts.get(`${name}.map`)!) as { sources: string[] };
+    const sources = map.sources.map((source) => portablePath(decodeURIComponent(source)));
+    return [
+      // Node parses a map as it loads the module that links to it, so each link slows every cold start.
+      [newName, hasUsersCode ? `${code}//# sourceMappingURL=${newName}.map\n` : code],
+      [`${newName}.map`, JSON.stringify({ ...map, sources })],
+    ];
+  });
+}
