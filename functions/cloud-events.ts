@@ -1,5 +1,6 @@
 import { type ObjectResource, objectResource, storedObject } from "../core/ports/google/storage-resource.ts";
-import { topicPath } from "../core/ports/messages.ts";
+import { type Message, topicPath } from "../core/ports/messages.ts";
+import type { StoredObject } from "../core/ports/objects.ts";
 import type { FunctionEvent } from "./dispatch.ts";
 
 const OBJECT_FINALIZED = "google.cloud.storage.object.v1.finalized";
@@ -64,6 +65,17 @@ function fromMessage(
   }
   const publishedAt = publishTime === undefined ? now : Date.parse(publishTime);
   return { type: "message", topic, id: messageId, data, attributes, publishedAt };
+}
+
+/** The message that a bucket publishes for a new object. */
+export function toNotification(object: StoredObject): Message {
+  const resource = objectResource(object);
+  const attributes = {
+    eventType: "OBJECT_FINALIZE",
+    payloadFormat: "JSON_API_V1",
+    objectGeneration: object.generation,
+  };
+  return { data: Buffer.from(JSON.stringify(resource)), attributes };
 }
 
 /** The event as Eventarc would send it. */

@@ -27,7 +27,9 @@ export interface StoredDocument {
   body: string;
 }
 
-export type CollectionName = "work" | "runs" | "ledger" | "receipts" | "seen";
+export const COLLECTIONS = ["work", "runs", "ledger", "receipts", "seen"] as const;
+
+export type CollectionName = (typeof COLLECTIONS)[number];
 
 /** `"absent"`, `"present"`, or the version that the document must still have. */
 export type Precondition = "absent" | "present" | { version: string };
@@ -35,7 +37,7 @@ export type Precondition = "absent" | "present" | { version: string };
 export type Write = { collection: CollectionName; id: string } & (
   | { op: "set"; fields: IndexedFields; body: string; if?: Precondition }
   | { op: "delete"; if?: Exclude<Precondition, "absent"> }
-  /** Adds to the numbers in the body of a document that only `add` writes, and creates it if need be. */
+  /** Adds to numbers in a document's body without reading it, and creates the document if need be. */
   | { op: "add"; amounts: Record<string, number> }
 );
 
@@ -66,14 +68,34 @@ export const AFTER_ALL_IDS = "\x7f";
 const MAX_ID_BYTES = 1500;
 const MAX_ANY_OF = 30;
 
+/** The queries that terraform/firestore-indexes.json has indexes for. Firestore refuses any other; its emulator does not. */
+export const INDEXED_QUERIES: Record<CollectionName, Query["by"][]> = {
+  work: ["id", "dueAt", "hold", "wakeAt", "at", "names"],
+  runs: ["id"],
+  ledger: ["id", "at", "names"],
+  receipts: ["id", "at"],
+  seen: ["id"],
+};
+
 export function checkQuery(query: Query): void {
-  if (query.by !== "names" || query.anyOf.length <= MAX_ANY_OF) return;
-  throw new ServiceError("rejected", `A query may ask for ${MAX_ANY_OF} names at most.`);
+  if (!INDEXED_QUERIES[query.collection].includes(query.by)) {
+    throw new ServiceError("rejected", `Firestore has no index for a query of ${query.collection} by ${query.by}.`);
+  }
+  if (query.by === "names" && query.anyOf.length > MAX_ANY_OF) {
+    throw new ServiceError("rejected", `A query may ask for ${MAX_ANY_OF} names at most.`);
+  }
 }
 
 export function checkDocumentId({ collection, id }: Write): void {
   if (id.length <= MAX_ID_BYTES && /^(?!\.\.?$|__.*__$)[!-.0-~]+$/.test(id)) return;
   throw new ServiceError("rejected", `The document ${collection}/${id.slice(0, 100)} has an invalid ID.`);
+}
+
+/** What an `add` makes of a body. */
+export function addToBody(body: string, amounts: Record<string, number>): string {
+  const totals = new Map(Object.entries(JSON.parse(body) as Record<string, number>));
+  for (const [name, amount] of Object.entries(amounts)) totals.set(name, (totals.get(name) ?? 0) + amount);
+  return JSON.stringify(Object.fromEntries(totals));
 }
 
 /** Every document whose ID starts with `prefix`, a page at a time. */

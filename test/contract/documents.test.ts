@@ -129,6 +129,8 @@ describe.each(Object.entries(adapters))("documents: %s", (_, openDatabase) => {
     const { documents, get } = await open(context, add("t", { rows: 2, "user:a.b`c/[0]": 0.5 }));
     await documents.commit([add("t", { rows: -5, more: 1 }), add("t", { more: 1 }), add("t", {})]);
     expect(JSON.parse((await get("t"))!.body)).toEqual({ rows: -3, more: 2, "user:a.b`c/[0]": 0.5 });
+    await documents.commit([set("t", {}, { body: '{"rows":10}' }), add("t", { rows: 1 })]);
+    expect((await get("t"))?.body).toBe('{"rows":11}');
   });
 
   test("lists by ID, a page at a time", async (context) => {
@@ -170,6 +172,11 @@ describe.each(Object.entries(adapters))("documents: %s", (_, openDatabase) => {
     for (const id of ["d", "e"] as const) expect(await ids({ by: "names", anyOf: named[id] })).toEqual([id]);
     expect(await ids({ by: "names", anyOf: [] })).toEqual([]);
     await failsAs("rejected", ids({ by: "names", anyOf: Array.from({ length: 31 }, (_, i) => `n${i}`) }));
+  });
+
+  test("refuses a query that no index serves", async (context) => {
+    const { ids } = await open(context);
+    await failsAs("rejected", ids({ collection: "runs", by: "dueAt", atMost: 0 }));
   });
 
   test("takes an ID of 1,500 bytes and a body of nearly 1 MiB, and refuses more", async (context) => {

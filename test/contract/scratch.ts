@@ -14,8 +14,8 @@ export function scratchFolder() {
 }
 
 /** Google's clients on the given endpoints, in a namespace of the test's own. */
-export function portsAt(endpoints: Endpoints, namespace = systemClock.nonce()) {
-  const ports = googlePorts({ projectId: PROJECT, namespace, endpoints });
+export function portsAt(endpoints: Endpoints, namespace = systemClock.nonce(), projectId = PROJECT) {
+  const ports = googlePorts({ projectId, namespace, endpoints });
   onTestFinished(() => ports.close());
   return ports;
 }

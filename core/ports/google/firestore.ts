@@ -9,6 +9,7 @@ import {
   type WriteBatch,
 } from "@google-cloud/firestore";
 import {
+  addToBody,
   AFTER_ALL_IDS,
   checkDocumentId,
   checkQuery,
@@ -163,7 +164,7 @@ function storedDocument(snapshot: DocumentSnapshot): StoredDocument {
     id: snapshot.id,
     version: versionOf(snapshot.updateTime!),
     fields: expiresAt ? { ...fields, expiresAt: expiresAt.toMillis() } : fields,
-    body: totals ? JSON.stringify(totals) : body,
+    body: totals ? addToBody(body, totals) : body,
   };
 }
 

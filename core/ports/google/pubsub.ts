@@ -9,19 +9,20 @@ const MAX_REQUEST_BYTES = 9_000_000;
 /** The client would retry for ten minutes, which outlasts a function. Its bundling would only add a delay. */
 const CALL_OPTIONS = { timeout: 60_000, isBundling: false };
 
-export async function openPublisher(connection: Connection): Promise<v1.PublisherClient> {
+type ClientOptions = ConstructorParameters<typeof v1.PublisherClient>[0];
+
+/** For any of Pub/Sub's generated clients. */
+export async function pubsubOptions(connection: Connection): Promise<ClientOptions> {
   const { projectId, endpoint } = connection;
   const emulator = endpoint === undefined ? {} : { apiEndpoint: hostOf(endpoint), emulatorMode: true };
   const pubsub = new PubSub({ projectId, authClient: await authClientFor(connection), ...emulator });
-  const client = new v1.PublisherClient((await pubsub.getClientConfig()) as PublisherOptions);
-  await client.initialize();
-  return client;
+  return (await pubsub.getClientConfig()) as ClientOptions;
 }
 
-type PublisherOptions = ConstructorParameters<typeof v1.PublisherClient>[0];
-
 export async function googleMessages(connection: Connection): Promise<Messages & { close(): Promise<void> }> {
-  const client = await openPublisher(connection);
+  const client = new v1.PublisherClient(await pubsubOptions(connection));
+  // Left to a call, a failure to start would be an unhandled rejection.
+  await client.initialize().catch((error: unknown) => Promise.reject(grpcError("Pub/Sub", error)));
   return {
     async publish(name, all) {
       checkMessages(name, all);

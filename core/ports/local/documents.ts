@@ -2,6 +2,7 @@ import { digest } from "../../base/hash.ts";
 import { sortableNumber } from "../../base/keys.ts";
 import { getOrCreate } from "../../base/values.ts";
 import {
+  addToBody,
   AFTER_ALL_IDS,
   checkDocumentId,
   checkQuery,
@@ -141,9 +142,7 @@ function keyPart(text: string): string {
 function applied(write: Write, before: StoredDocument | undefined, version: string): StoredDocument | undefined {
   if (write.op === "delete") return undefined;
   if (write.op === "set") return { id: write.id, version, fields: write.fields, body: write.body };
-  const totals = new Map(Object.entries(JSON.parse(before?.body ?? "{}") as Record<string, number>));
-  for (const [name, amount] of Object.entries(write.amounts)) totals.set(name, (totals.get(name) ?? 0) + amount);
-  return { id: write.id, version, fields: {}, body: JSON.stringify(Object.fromEntries(totals)) };
+  return { id: write.id, version, fields: before?.fields ?? {}, body: addToBody(before?.body ?? "{}", write.amounts) };
 }
 
 function preconditionHolds(write: Write, current: StoredDocument | undefined): boolean {
