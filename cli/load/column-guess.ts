@@ -1,3 +1,4 @@
+import { preview } from "../../core/base/errors.ts";
 import { columnNameProblem, MAX_RECORD_DEPTH } from "../../core/bigquery/schema.ts";
 import { badFile, MAX_COLUMNS, TOO_WIDE } from "../../core/formats/limits.ts";
 import { columnName, freeName, matchNames } from "../../core/formats/names.ts";
@@ -67,6 +68,14 @@ export class ColumnGuess {
   *all(): Generator<ColumnGuess> {
     yield this;
     for (const member of this.members.values()) yield* member.all();
+  }
+
+  /** A sentence for each column that one value has made STRING. */
+  surprises(): string[] {
+    return [...this.all()].flatMap((column) => {
+      const { surprise } = column.scalars;
+      return surprise === undefined ? [] : `${preview(column.#name)} is STRING because it holds ${preview(surprise)}.`;
+    });
   }
 
   fields(): TableField[] {

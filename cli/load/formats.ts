@@ -8,6 +8,7 @@ import { JSONL_RULES } from "../../core/formats/json/jsonl.ts";
 import { GZIP_EXTENSION } from "../../core/formats/readable.ts";
 import { fieldsOf, RECORD_RULES, TypedRecords } from "../../core/formats/typed-records.ts";
 import { XML_RULES } from "../../core/formats/xml.ts";
+import type { TableField, TableSchema } from "../../core/ports/warehouse.ts";
 import { FORMAT_NAMES, type FormatName, type ReadingOptions } from "./spec.ts";
 
 const BY_EXTENSION: Record<string, FormatName | undefined> = {
@@ -62,8 +63,18 @@ export const FORMATS: Record<FormatName, (options: ReadingOptions) => Format<unk
   xml: (options) => xml(only(options, XML_RULES)),
 };
 
+/** No type is promised to any code here, so an INT64 may be as large as BigQuery's. */
+function withWideIntegers(fields: TableField[]): TableField[] {
+  return fields.map((field) => ({
+    ...field,
+    type: field.type === "INT64" ? "BIGINT" : field.type,
+    fields: field.fields && withWideIntegers(field.fields),
+  }));
+}
+
 /** Reads each file in the format that its name calls for. */
-export function formatByName(options: ReadingOptions): Format<unknown> {
+export function formatByName({ fields }: TableSchema, reading: ReadingOptions): Format<unknown> {
+  const options = { ...reading, schema: withWideIntegers(fields) };
   const made = new Map<FormatName, Format<unknown>>();
   const named = (name: FormatName): Format<unknown> => getOrCreate(made, name, () => FORMATS[name](options));
   return {

@@ -20,6 +20,10 @@ import { ColumnGuess, type Notation } from "./column-guess.ts";
 import { formatNameOf, FORMATS } from "./formats.ts";
 import type { FormatName, ReadingOptions } from "./spec.ts";
 
+export interface Inference extends TableSchema {
+  notes: string[];
+}
+
 type Inspector = (file: ReadableFile, row: ColumnGuess, options: ReadingOptions) => Promise<void>;
 
 /** Looks at every row of every file, so that no value can surprise the load. Undefined if they have no columns. */
@@ -27,7 +31,7 @@ export async function inferSchema(
   objects: Objects,
   files: StoredObject[],
   options: ReadingOptions,
-): Promise<TableSchema | undefined> {
+): Promise<Inference | undefined> {
   const row = new ColumnGuess(options);
   for (const object of files) {
     try {
@@ -37,7 +41,7 @@ export async function inferSchema(
       throw new WeirflowError("failed", `${object.uri}: ${cause.message}`, { cause });
     }
   }
-  return row.members.size === 0 ? undefined : parseSchema(row.fields());
+  return row.members.size === 0 ? undefined : { ...parseSchema(row.fields()), notes: row.surprises() };
 }
 
 async function inspectCsv(stored: ReadableFile, row: ColumnGuess, options: ReadingOptions): Promise<void> {
@@ -102,11 +106,12 @@ const INSPECTORS: Record<FormatName, Inspector> = {
   parquet: inspectDeclared("parquet"),
 };
 
-export function describeSchema({ fields }: TableSchema): string {
+export function describeInference({ fields, notes }: Inference): string {
   const rowsOf = (some: TableField[], indent: string): string[][] =>
     some.flatMap(({ name, type, mode, fields: nested = [] }) => [
       [indent + name, type, mode === "REPEATED" ? mode : ""],
       ...rowsOf(nested, `${indent}  `),
     ]);
-  return `Inferred this schema (--schema gives another):\n${aligned(rowsOf(fields, ""), "  ").join("").trimEnd()}`;
+  const columns = aligned(rowsOf(fields, ""), "  ").join("").trimEnd();
+  return ["Inferred this schema (--schema gives another):", columns, ...notes].join("\n");
 }

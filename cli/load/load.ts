@@ -27,7 +27,7 @@ import { counted, print, say } from "../output.ts";
 import { withProgress } from "../progress.ts";
 import { findFiles, judgeFiles } from "./files.ts";
 import { formatNameOf } from "./formats.ts";
-import { describeSchema, inferSchema } from "./infer-schema.ts";
+import { describeInference, inferSchema } from "./infer-schema.ts";
 import loadPipeline from "./pipeline.ts";
 import type { LoadSpec, ReadingOptions } from "./spec.ts";
 
@@ -192,7 +192,6 @@ class Load {
       say(`Skipped ${counted(this.report.filesSkipped, "file")} that ${this.#options.table} has already.`);
 
     const schema = await this.#schemaFor(objects, files, table?.schema);
-    if (schema && !this.#givenSchema && !table?.schema) say(describeSchema(schema));
     this.report.schema = schema && schemaForBigQuery(schema);
     this.#hasWork = schema !== undefined && files.length > 0;
     const spec: LoadSpec = {
@@ -243,7 +242,10 @@ class Load {
     ofTable?: TableSchema,
   ): Promise<TableSchema | undefined> {
     if (this.#givenSchema) return this.#givenSchema;
-    return ofTable?.fields.length ? parseSchema(ofTable) : inferSchema(objects, files, this.#reading);
+    if (ofTable?.fields.length) return parseSchema(ofTable);
+    const inferred = await inferSchema(objects, files, this.#reading);
+    if (inferred) say(describeInference(inferred));
+    return inferred && { fields: inferred.fields };
   }
 }
 

@@ -22,6 +22,8 @@ const CLOCK_TIME = /^\d\d:\d\d|:\d\d:|m\.?$/i;
 
 /** What the values of one column that are not lists or records have in common. One that differs makes it STRING. */
 export class ScalarGuess {
+  /** The value that made it STRING, after others that were not. */
+  surprise: string | undefined;
   readonly #options: SpellingOptions;
   readonly #numbers = new NumberGuess();
   #kinds = 0;
@@ -58,14 +60,17 @@ export class ScalarGuess {
       if (this.#byMark.size === 2 && text.includes(".")) this.#hasMarks = this.#byMark.delete(",");
       return this.#numbers.add(text);
     }
-    this.#kinds |= WORDS.get(text.toLowerCase()) ?? (isoKind(text) || this.#numberKind(text) || this.#momentKind(text));
+    this.#add(
+      WORDS.get(text.toLowerCase()) ?? (isoKind(text) || this.#numberKind(text) || this.#momentKind(text)),
+      text,
+    );
   }
 
   /** A value from JSON, where only ISO 8601 makes a string anything else. */
   addValue(value: unknown): void {
     if (this.#kinds & TEXT) return;
     if (typeof value === "string") {
-      if (!this.#options.nullValues?.includes(value)) this.#kinds |= isoKind(value) || TEXT;
+      if (!this.#options.nullValues?.includes(value)) this.#add(isoKind(value) || TEXT, value);
     } else if (typeof value === "boolean") this.#kinds |= BOOL;
     else {
       this.#kinds |= NUMBER;
@@ -94,6 +99,11 @@ export class ScalarGuess {
     if (kinds === TIMESTAMP) return "TIMESTAMP";
     if (this.#options.timeZone !== undefined && isWithin(DATE | DATETIME | TIMESTAMP)) return "TIMESTAMP";
     return isWithin(DATE | DATETIME) ? "DATETIME" : "STRING";
+  }
+
+  #add(kind: number, text: string): void {
+    if (kind === TEXT && this.#kinds !== 0) this.surprise = text;
+    this.#kinds |= kind;
   }
 
   #startFile(): void {

@@ -79,6 +79,9 @@ export function parseJson(text: string, keepsDecimals: boolean, isRisky = true):
     }
     return JSON.parse(text);
   } catch (error) {
-    throw badRow(`The row is not valid JSON: ${messageOf(error)}`);
+    const hint = "[{,".includes(text.slice(-1))
+      ? " If the file is one JSON document, read it with json() (--format json)."
+      : "";
+    throw badRow(`The row is not valid JSON: ${messageOf(error).replace(/\s+/g, " ")}.${hint}`);
   }
 }

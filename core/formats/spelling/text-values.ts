@@ -86,12 +86,12 @@ function numberSpeller({ name, type }: TableField, options: SpellingOptions): Sp
     let plain = withPoint;
     if (withComma !== undefined && withComma !== withPoint) {
       const mark = options.decimalMark ?? conventionsOf(name).decimalMark;
-      if (mark === "," || (mark !== "." && withPoint === undefined)) plain = withComma;
-      else if (mark === "." && withPoint === undefined)
+      if (mark === "," || (mark === "unknown" && withPoint === undefined)) plain = withComma;
+      else if (withPoint === undefined)
         throw new BadValueError(
           name,
           text,
-          'has a decimal comma, where the decimal mark is a point. If that is wrong, set decimalMark (--decimal-mark) to ",".',
+          'is a number only where the decimal mark is a comma. If it is, set decimalMark (--decimal-mark) to ",".',
         );
       else if (mark !== "." && (mark === "unknown" || text.includes(","))) {
         // In a whole number, three digits after a mark can only be thousands, unless they are all zeros after a point.

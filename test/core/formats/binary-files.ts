@@ -3,11 +3,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { DuckDBInstance } from "@duckdb/node-api";
-import avsc from "avsc";
+import avsc, { type Schema } from "avsc";
 
 /** A container file as avsc writes it. */
 export function avroFile(schema: object, rows: unknown[], options = {}) {
-  const encoder = new avsc.streams.BlockEncoder(JSON.stringify(schema), options);
+  const encoder = new avsc.streams.BlockEncoder(schema as Schema, options);
   for (const row of rows) encoder.write(row);
   return buffer(encoder.end() as unknown as NodeJS.ReadableStream);
 }

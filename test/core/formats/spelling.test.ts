@@ -74,7 +74,7 @@ test.for<[string, string[], RegExp, CsvOptions?]>([
   ["DATE", ["2026-04-03 10:00"], /not a DATE/],
   ["FLOAT64", ["1,234"], /ambiguous: it may be 1234 or 1.234.*decimalMark/],
   ["FLOAT64", ["1.234"], /ambiguous.*decimalMark/, { delimiter: ";" }],
-  ["FLOAT64", ["1.5", "2,5"], /line 3.*decimal comma/],
+  ["FLOAT64", ["1.5", "2,5"], /line 3.*decimal mark is a comma/],
   ["FLOAT64", ["0x10"], /not a number/],
   ["FLOAT64", ["12,34,5"], /not a number/],
   ["INT64", ["1.234"], /not a whole number|ambiguous/, { delimiter: "," }],

@@ -1,0 +1,88 @@
+import { gzipSync } from "node:zlib";
+import { expect, test } from "vitest";
+import { csv, type Format, fromFiles, jsonl, pipeline, toFiles, watchFiles, type WatchOptions } from "weirflow";
+import { world } from "../../../support/world.ts";
+
+const schema = "id:INT64,note:STRING";
+const ids = Array.from({ length: 200 }, (_, id) => id);
+const content = `id,note\n${ids.map((id) => `${id},"a\n${id}"\n`).join("")}`;
+
+const watching = (options?: WatchOptions, columns = schema) =>
+  pipeline("watch", (p) =>
+    p.read(watchFiles("gs://in/*.csv", csv({ schema: columns }), options)).write(toFiles("gs://out/", jsonl())),
+  );
+
+test("a large file is read in splits with the lines of one pass, and each CSV shard has a header", async () => {
+  const { objects, run, texts } = world({ splitBytes: 500 });
+  objects.put("gs://in/a.csv", content);
+  for (const empty of ["gs://in/empty.csv", "gs://in/empty.csv.gz", "gs://in/folder/"]) objects.put(empty, "");
+  await run(
+    pipeline("copy", (p) =>
+      p
+        .read(fromFiles("gs://in/", csv({ schema })))
+        .map(({ id }, { line }) => ({ id, line }))
+        .write(toFiles("gs://out/", csv())),
+    ),
+  );
+  const shards = (await texts("gs://out/")).map((text) => text.trimEnd().split("\n"));
+  expect(shards.length).toBeGreaterThan(2);
+  expect(shards.map((lines) => lines.shift())).toEqual(shards.map(() => "id,line"));
+  expect(shards.flat().sort()).toEqual(ids.map((id) => `${id},${2 + 2 * id}`).sort());
+});
+
+test("a row that cannot be written leaves nothing of itself in the file", async () => {
+  const { run, texts } = world();
+  const rows = (n: number) => ({ n, value: n === 2 ? () => {} : n });
+  await run(
+    pipeline("write", (p) => p.create([1, 2, 3]).map(rows).write(toFiles("gs://out/", jsonl())), { maxBadRows: 1 }),
+  );
+  expect((await texts("gs://out/")).join("")).toBe('{"n":1,"value":1}\n{"n":3,"value":3}\n');
+});
+
+test("a user's own format gets gzip unpacked", async () => {
+  const { objects, run, jsonLines } = world();
+  objects.put("gs://in/a.bin.gz", gzipSync(Uint8Array.of(7, 8)));
+  const bytes: Format<number> = {
+    name: "bytes",
+    async read(file, _, output) {
+      for await (const chunk of file.read()) chunk.forEach((byte, i) => output.row(byte, i + 1));
+    },
+  };
+  await run(pipeline("own", (p) => p.read(fromFiles("gs://in/*", bytes)).write(toFiles("gs://out/", jsonl()))));
+  expect(await jsonLines("gs://out/")).toEqual([7, 8]);
+});
+
+test("a file that is bad throughout is one dead letter for all its rows, and a corrected one is taken in", async () => {
+  const { deploy, deadLetters, jsonLines } = world({ splitBytes: 500 });
+  const feed = deploy(watching({}, "id:INT64,note:DATE"));
+  await feed.land("gs://in/a.csv", content);
+  expect(await deadLetters()).toMatchObject([
+    { file: "gs://in/a.csv", rows: 200, reason: expect.stringMatching(/line 2.*"note"/) },
+  ]);
+  await feed.land("gs://in/a.csv", "id,note\n1,2026-01-02\n");
+  expect(await jsonLines("gs://out/")).toEqual([{ id: 1, note: "2026-01-02" }]);
+});
+
+test.for([
+  ["rejectRow", 2, { line: 3, rows: 1, row: "x,b" }],
+  ["rejectFile", 0, { rows: 3 }],
+] as const)("with %s, rows read = rows passed on + rows covered", async ([onBadRow, passed, letter]) => {
+  const { deploy, deadLetters, jsonLines } = world();
+  await deploy(watching({ onBadRow })).land("gs://in/a.csv", "id,note\n1,a\nx,b\n3,c\n");
+  expect(await jsonLines("gs://out/")).toHaveLength(passed);
+  expect(await deadLetters()).toMatchObject([letter]);
+});
+
+test("a file that is deleted before it is read is reported by name", async () => {
+  const { objects, run } = world();
+  objects.put("gs://in/a.csv", content);
+  const format = csv({ schema });
+  const deleting: typeof format = {
+    ...format,
+    read: (...args) => objects.delete("gs://in/a.csv").then(() => format.read(...args)),
+  };
+  const { error } = await run(
+    pipeline("gone", (p) => p.read(fromFiles("gs://in/*", deleting)).write(toFiles("gs://out/", jsonl()))),
+  );
+  expect(error).toMatch(/gs:\/\/in\/a.csv.*deleted/);
+});
