@@ -207,7 +207,7 @@ export class PCollection<out T> {
   }
 
   /** A side input of one element for each window. With none it is `default`, or an error if there is no default. */
-  asSingleton<Default = never>(options?: views.ViewOptions & { default?: Default }): View<T | Default> {
+  asSingleton<Default = never>(options?: views.ViewOptions & { default?: Default }): View<T | NoInfer<Default>> {
     return views.asSingleton(this, options);
   }
 
