@@ -15,6 +15,8 @@ interface AvroRange {
   skip?: number;
 }
 
+type Bytes = Pick<ReadableFile, "read">;
+
 interface Header {
   meta: Record<string, Buffer | undefined>;
   sync: Buffer;
@@ -50,7 +52,7 @@ class ByteCursor {
   readonly #chunks: AsyncIterator<Uint8Array>;
   #waiting: Buffer = Buffer.alloc(0);
 
-  constructor(file: ReadableFile, start: number, end?: number) {
+  constructor(file: Bytes, start: number, end?: number) {
     this.offset = start;
     this.#chunks = file.read(start, end)[Symbol.asyncIterator]();
   }
@@ -76,7 +78,7 @@ class ByteCursor {
   }
 }
 
-async function readHeader(file: ReadableFile): Promise<Header & { end: number }> {
+export async function readHeader(file: Bytes): Promise<Header & { end: number }> {
   const cursor = new ByteCursor(file, 0);
   try {
     for (let count = 1024; count <= MAX_HEADER_BYTES; count *= 4) {
@@ -92,8 +94,8 @@ async function readHeader(file: ReadableFile): Promise<Header & { end: number }>
   }
 }
 
-async function* blocks(
-  file: ReadableFile,
+export async function* blocks(
+  file: Bytes,
   range: AvroRange,
   sync: Buffer,
 ): AsyncGenerator<{ at: AvroRange; rows: number; bytes: Buffer }> {
@@ -119,7 +121,7 @@ async function* blocks(
   }
 }
 
-async function decompressor(codec: string): Promise<(bytes: Buffer) => Uint8Array> {
+export async function decompressor(codec: string): Promise<(bytes: Buffer) => Uint8Array> {
   if (codec === "null") return (bytes) => bytes;
   if (codec === "deflate") return (bytes) => inflateRawSync(bytes, { maxOutputLength: MAX_BLOCK_BYTES });
   const { compressors } = await import("hyparquet-compressors");
