@@ -36,7 +36,7 @@ export const AGGREGATES: Record<string, Rule> = {
         : call("min"),
     ),
   max: (value, call, name) => typed(unify([value], name)[0].type, call("max")),
-  any_value: (value, call) => ({ ...value, text: undefined, sql: call("any_value") }),
+  any_value: (value, call) => ({ ...value, text: undefined, digits: undefined, sql: call("any_value") }),
   logical_and: onBooleans("bool_and"),
   logical_or: onBooleans("bool_or"),
 };

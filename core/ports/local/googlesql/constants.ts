@@ -13,7 +13,8 @@ export function literal({ literal_type: kind, value }: { literal_type: string; v
   const text = typeof value === "string" ? value : value[0];
   if (kind === "string" || kind === "raw_string" || (kind === "triple_quoted_string" && !text.includes("\\")))
     return textConstant(text);
-  if (kind === "number") return typed(/^\d+$/.test(text) ? "INT64" : "FLOAT64", quoteText(text));
+  if (kind === "number" && /^-?\d+$/.test(text)) return typed("INT64", quoteText(text));
+  if (kind === "number") return { ...typed("FLOAT64", quoteText(text)), digits: text };
   if (["date", "time", "datetime", "timestamp"].includes(kind)) return parsed(quoteText(text), kind.toUpperCase());
   throw unsupported(`${spoken(kind)} literals`);
 }
@@ -51,6 +52,7 @@ const SAME_CASTS: Record<string, string[]> = {
 
 export function cast(value: Typed, type: string, isSafe: boolean): Typed {
   if (value.type === type || value.type === "NULL") return typed(type, value.sql);
+  if (value.digits !== undefined && type === "NUMERIC") return typed(type, quoteText(value.digits));
   if (value.type === "STRING" && type in SPELLINGS) return parsed(value.sql, type, isSafe);
   if (value.type === "BOOL" && type === "FLOAT64") throw invalidQuery("Invalid cast from BOOL to FLOAT64.");
   if (!SAME_CASTS[value.type]?.includes(type)) throw unsupported(`CAST from ${value.type} to ${type}`);

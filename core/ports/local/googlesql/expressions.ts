@@ -121,6 +121,10 @@ export function translateExpression(node: Syntax, around: Surroundings): Typed {
 
   const path = pathOf(node);
   if (path) return path[0].startsWith("@") ? scalarParameter(path[0], around) : resolve(around.scope, path);
+  const negated = (node.neg as { this: { literal?: { literal_type: string; value: string } } } | undefined)?.this
+    .literal;
+  if (negated?.literal_type === "number") return literal({ ...negated, value: `-${negated.value}` });
+  if (kind === "mod") throw invalidQuery("GoogleSQL has no % operator. Use MOD(a, b).");
   if (kind in AGGREGATES || kind === "string_agg") return aggregate(kind, node, around);
 
   switch (kind) {
@@ -189,7 +193,8 @@ export function translateExpression(node: Syntax, around: Surroundings): Typed {
       return callWith(parts("args").name.toUpperCase(), node[kind], ["args"], around);
   }
   const [name, argumentParts] = CALLS[kind] ?? [kind.toUpperCase(), ["this"]];
-  if (!isScalar(name)) throw unsupported((node[kind] as Partial<Parts> | null)?.name?.toUpperCase?.() ?? spoken(kind));
+  if (!isScalar(name))
+    throw unsupported((node[kind] as Partial<Parts> | null)?.name?.toUpperCase?.() ?? kind.toUpperCase());
   return callWith(name, node[kind], argumentParts, around);
 }
 

@@ -24,6 +24,7 @@ export async function translateGoogleSql(
   const { parse, Dialect } = await import("@polyglot-sql/sdk");
   const { success, ast, error } = parse(sql, Dialect.BigQuery) as { success: boolean; ast: Syntax[]; error?: string };
   if (!success) throw invalidQuery(`Syntax error: ${error}`);
+  checkEscapes(sql);
   if (ast.length !== 1) throw unsupported("scripts of several statements");
 
   const tables = new Map<string, Table | undefined>();
@@ -54,6 +55,17 @@ export async function translateGoogleSql(
   if (twice) throw invalidQuery(`Duplicate column names in the result are not supported: ${twice.name}.`);
   const named = fields.map(({ name }, i) => `c${i} AS ${quoteName(name)}`);
   return { sql: `SELECT ${named.join(", ")} FROM (${relation.sql})`, schema: { fields } };
+}
+
+/** Comments, names, raw strings, and strings with escapes, of which the last are captured. */
+const QUOTED = /(?:--|#).*|\/\*[^]*?\*\/|`[^`]*`|\b[rR](?:'[^']*'|"[^"]*")|('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")/g;
+
+/** The parser leaves the escapes that it does not know as they are. */
+function checkEscapes(sql: string): void {
+  for (const [, text = ""] of sql.matchAll(QUOTED)) {
+    const unknown = text.match(/\\./g)?.find((escape) => !/[nrt\\'"]/.test(escape[1]));
+    if (unknown) throw unsupported(`escape ${unknown}`);
+  }
 }
 
 function tablePaths(tree: unknown, found = new Set<string>()): Set<string> {

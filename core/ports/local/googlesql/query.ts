@@ -236,7 +236,7 @@ export class QueryTranslator {
     const own = `t${this.#aliases++}`;
     return {
       sql: `(${sql}) AS ${own}`,
-      columns: columns.map((column, i) => ({ ...column, text: undefined, sql: `${own}.c${i}` })),
+      columns: columns.map((column, i) => ({ ...column, text: undefined, digits: undefined, sql: `${own}.c${i}` })),
     };
   }
 }

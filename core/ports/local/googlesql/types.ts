@@ -10,6 +10,8 @@ export interface Typed {
   field?: TableField;
   /** The text of a string literal or parameter. GoogleSQL lets those stand for dates and times. */
   text?: string;
+  /** The digits of a literal with a fraction. Beside a NUMERIC it is one too. */
+  digits?: string;
 }
 
 /** The types that expressions work on. Any other can only be selected, counted and tested for null. */
@@ -98,6 +100,7 @@ export function parsed(text: string, type: string, isSafe = false): Typed {
 
 function canCoerce(value: Typed, type: string): boolean {
   if (value.type === type || value.type === "NULL") return true;
+  if (value.digits !== undefined) return type === "NUMERIC";
   if (value.text !== undefined) return ["DATE", "TIME", "DATETIME", "TIMESTAMP"].includes(type);
   return WIDENINGS.some((chain) => chain.includes(value.type) && chain.indexOf(value.type) < chain.indexOf(type));
 }
@@ -107,12 +110,14 @@ export function coerce(value: Typed, construct: string, ...types: string[]): Typ
   const type = types.includes(value.type) ? value.type : types.find((each) => canCoerce(value, each));
   if (type === undefined) throw unsupported(`${construct} on ${value.type}`);
   if (type === value.type) return value;
+  if (value.digits !== undefined) return typed(type, quoteText(value.digits));
   return value.text === undefined ? typed(type, value.sql) : parsed(value.sql, type);
 }
 
 /** All the values in their common type. */
 export function unify(values: Typed[], construct: string): Typed[] {
-  const candidates = values.map(({ type }) => type).filter((type) => type !== "NULL");
+  const literalsLast = values.toSorted((a, b) => Number(a.digits !== undefined) - Number(b.digits !== undefined));
+  const candidates = literalsLast.map(({ type }) => type).filter((type) => type !== "NULL");
   const type =
     candidates.length === 0 ? "INT64" : candidates.find((each) => values.every((value) => canCoerce(value, each)));
   if (type === undefined) throw invalidQuery(`No matching signature for ${construct} with ${candidates.join(", ")}.`);
