@@ -1,5 +1,6 @@
 // The shapes here are the parts of BigQuery's own REST resources that weirflow uses.
 import { ServiceError, type ServiceErrorKind } from "./service-error.ts";
+import type { WarehouseStreams } from "./streams.ts";
 
 export interface TableReference {
   projectId: string;
@@ -87,6 +88,8 @@ export interface QueryConfiguration {
   useLegacySql: boolean;
   parameterMode?: "NAMED";
   queryParameters?: QueryParameter[];
+  allowLargeResults?: boolean;
+  flattenResults?: boolean;
   priority?: "INTERACTIVE" | "BATCH";
   destinationTable?: TableReference;
   createDisposition?: CreateDisposition;
@@ -161,7 +164,7 @@ export interface RowPage {
 }
 
 /** BigQuery. A refusal carries BigQuery's own `reason`, such as `rateLimitExceeded` or `quotaExceeded`. */
-export interface Warehouse {
+export interface Warehouse extends WarehouseStreams {
   /** Fails as `conflict` if the ID was ever used. */
   insertJob(job: Job): Promise<Job>;
   /** Undefined if no such job exists in the reference's location. */

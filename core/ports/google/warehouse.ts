@@ -12,6 +12,7 @@ import {
   type Warehouse,
 } from "../warehouse.ts";
 import type { Connection } from "./credentials.ts";
+import { googleStreams } from "./streams.ts";
 import { bigQueryRequests, tablePath } from "./warehouse-request.ts";
 import { fromWireRow, type WireRow } from "./warehouse-rows.ts";
 
@@ -36,9 +37,13 @@ function standardTable(table: Table): Table {
   return table.schema ? { ...table, schema: standardSchema(table.schema) } : table;
 }
 
-/** BigQuery, or whatever serves its REST API at `endpoint`. */
-export function googleWarehouse(connection: Connection): Warehouse {
+/** BigQuery, or whatever serves its REST API at `endpoint` and its Storage APIs at `storageEndpoint`. */
+export function googleWarehouse(
+  connection: Connection & { storageEndpoint?: string },
+): Warehouse & { close(): Promise<void> } {
   const request = bigQueryRequests(connection);
+  // With only the REST API redirected, a call to the Storage APIs must fail rather than reach Google.
+  const storage = { projectId: connection.projectId, endpoint: connection.storageEndpoint ?? connection.endpoint };
 
   /** Every item of a listing, whose name in a reply is the last segment of its path. */
   async function list<Item>(path: string[]): Promise<Item[]> {
@@ -59,6 +64,8 @@ export function googleWarehouse(connection: Connection): Warehouse {
     standardTable(await request("GET", tablePath(reference)));
 
   return {
+    ...googleStreams(storage, (table, body) => request("POST", [...tablePath(table), "insertAll"], { body })),
+
     insertJob: (job) => request<Job>("POST", [job.jobReference.projectId, "jobs"], { body: job }),
 
     getJob: ({ projectId, jobId, location }) =>

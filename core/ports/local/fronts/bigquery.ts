@@ -1,9 +1,11 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { messageOf } from "../../../base/errors.ts";
+import type { InsertAllBody } from "../../google/streams.ts";
 import { ServiceError } from "../../service-error.ts";
 import { type Job, type Table, type TableReference, type Warehouse, warehouseError } from "../../warehouse.ts";
 import { wireRows, wireSchema, wireTable } from "./bigquery-wire.ts";
+import { insertAll } from "./insert-all.ts";
 import { type LoopbackServer, serveLoopback } from "./loopback.ts";
 
 export interface RouteRequest {
@@ -82,6 +84,7 @@ function routesOf(warehouse: Warehouse): BigQueryRoutes {
         pageToken: page.pageToken,
       };
     },
+    [`POST ${TABLES}/:tableId/insertAll`]: ({ params, body }) => insertAll(warehouse, params, body as InsertAllBody),
     async "POST /queries"({ params, body }) {
       const { query, formatOptions } = body as { query: string; formatOptions?: { useInt64Timestamp?: boolean } };
       const page = await warehouse.query(params.projectId, query);

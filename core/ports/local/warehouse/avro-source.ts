@@ -114,6 +114,6 @@ async function decode(
     if (!syncMarker?.equals(tail)) throw new Error("It is not a whole Avro file.");
   } catch (error) {
     if (error instanceof ServiceError && error.reason !== "invalid") throw error;
-    throw invalid(`Error while reading ${uri}: ${(error as Error).message}`);
+    throw invalid(`Error while reading ${uri}: ${(((error as Error).cause ?? error) as Error).message}`);
   }
 }

@@ -73,10 +73,15 @@ export class Catalogue {
     return table;
   }
 
+  /** Whether DuckDB would take this name for an existing table's. */
+  hasSqlName(sqlName: string): boolean {
+    return this.#sqlNames.has(sqlName.toLowerCase());
+  }
+
   create(resource: Table, now: number): StoredTable {
     const { tableId } = resource.tableReference;
     const table = { resource: { ...resource, ...layoutOf(resource), creationTime: String(now) }, duckdbName: tableId };
-    for (let n = 2; this.#sqlNames.has(sqlNameOf(table).toLowerCase()); n++) table.duckdbName = `${tableId}~${n}`;
+    for (let n = 2; this.hasSqlName(sqlNameOf(table)); n++) table.duckdbName = `${tableId}~${n}`;
     this.database.defer(`CREATE SCHEMA IF NOT EXISTS ${quote(duckdbSchemaOf(resource.tableReference))}`);
     this.#createInDuckdb(table);
     return this.record(table);

@@ -5,7 +5,7 @@ import { literal } from "./names.ts";
 export const CATALOGUE_SCHEMA = "weirflow-catalogue";
 const RECORDS = `"${CATALOGUE_SCHEMA}".records`;
 
-type RecordKind = "table" | "job" | "unfinished-job";
+type RecordKind = "table" | "job" | "unfinished-job" | "write-stream" | "stream-rows" | "read-session";
 
 /** One DuckDB connection, and JSON records that commit in the same transaction as rows. */
 export class Database {
@@ -24,6 +24,8 @@ export class Database {
     const instance = await DuckDBInstance.create(":memory:", {
       autoinstall_known_extensions: "false",
       temp_directory: scratchFolder,
+      // Choosing among these takes as long as the rest of a load.
+      disabled_compression_methods: "alp,alprd,dict_fsst,dictionary,fsst,rle",
     });
     const database = new Database(instance, await instance.connect());
     try {

@@ -1,3 +1,4 @@
+import { lazyPort } from "../../lazy.ts";
 import {
   type Dataset,
   type Job,
@@ -10,6 +11,7 @@ import {
 } from "../../warehouse.ts";
 import { Catalogue, fieldsOf, sqlNameOf, type StoredTable } from "./catalogue.ts";
 import { Database } from "./database.ts";
+import type { JobContext } from "./job-context.ts";
 import { checkJob, tablesOf } from "./job-rules.ts";
 import { asWarehouseError, Jobs } from "./jobs.ts";
 import { checkLayout, describeLayout, layoutOf, partitioningOf } from "./layout.ts";
@@ -35,6 +37,18 @@ export class LocalWarehouse implements Warehouse {
   readonly #jobs: Jobs;
   #queue: Promise<unknown> = Promise.resolve();
   #closing: Promise<void> | undefined;
+  readonly #streams = lazyPort(async () => {
+    const { localStreams } = await import("../streams/index.ts");
+    return localStreams((work) => this.#inTransaction(work), this.#options.clock);
+  });
+
+  readonly insertAll = this.#streams.insertAll;
+  readonly createWriteStream = this.#streams.createWriteStream;
+  readonly appendRows = this.#streams.appendRows;
+  readonly finalizeWriteStream = this.#streams.finalizeWriteStream;
+  readonly commitWriteStream = this.#streams.commitWriteStream;
+  readonly createReadSession = this.#streams.createReadSession;
+  readonly readRows = this.#streams.readRows;
 
   private constructor(options: LocalWarehouseOptions, scratch: Scratch, catalogue: Catalogue, jobs: Jobs) {
     this.#options = options;
@@ -171,13 +185,13 @@ export class LocalWarehouse implements Warehouse {
   }
 
   query(projectId: string, sql: string): Promise<RowPage> {
-    const run = (now: number): Promise<RowPage> =>
-      runScript(this.#jobs.context(now, DEFAULT_LOCATION), { projectId, sql }, async ({ result }) => {
+    const run = (context: JobContext): Promise<RowPage> =>
+      runScript(context, { projectId, sql }, async ({ result }) => {
         if (!result) return { schema: { fields: [] }, rows: [] };
         const { fields, rows } = result;
         return { schema: { fields }, rows: await readRows(this.#catalogue.database, fields, `(${rows})`) };
       });
-    return this.#inTurn((now) => this.#catalogue.transaction(() => run(now)), "invalidQuery");
+    return this.#inTransaction(run, "invalidQuery");
   }
 
   /** Waits for the calls already made. */
@@ -197,10 +211,19 @@ export class LocalWarehouse implements Warehouse {
         return await work(now);
       } catch (error) {
         throw asWarehouseError(error, reasonOfFailure);
+      } finally {
+        this.#scratch.deleteFiles();
       }
     });
     this.#queue = result.catch(() => {});
     return result;
+  }
+
+  #inTransaction<T>(work: (context: JobContext) => Promise<T>, reasonOfFailure?: string): Promise<T> {
+    return this.#inTurn(
+      (now) => this.#catalogue.transaction(() => work(this.#jobs.context(now, DEFAULT_LOCATION))),
+      reasonOfFailure,
+    );
   }
 
   #changeTable({ tableReference }: Table, change: (now: number) => StoredTable): Promise<Table> {

@@ -5,10 +5,11 @@ import { createGunzip } from "node:zlib";
 import { readBytes, type StoredObject } from "../../objects.ts";
 import type { LoadConfiguration, TableField } from "../../warehouse.ts";
 import { FolderObjects } from "../folder-objects.ts";
+import { parseExactly } from "./exact-json.ts";
 import type { JobContext } from "./job-context.ts";
 import { invalid } from "./names.ts";
 import { plainRowSkipper } from "./plain-rows.ts";
-import { parseExactly, rowRewriter } from "./strict-rows.ts";
+import { rowRewriter } from "./strict-rows.ts";
 
 const MAX_ROW_BYTES = 100 * 1024 * 1024;
 /** A longer line could overflow the stack of the pattern that recognises plain rows. */
@@ -53,9 +54,8 @@ export async function checkJsonFiles(
   const files = new CheckedFiles(context);
   const skipPlainRows = plainRowSkipper(fields);
   const rewrite = rowRewriter(fields, { ignoreUnknownValues });
-  // A plain row can still name a day that does not exist. DuckDB then fails the job, rather than skip the row.
   const plainEnd = (text: string, start: number): number =>
-    maxBadRecords > 0 || text.length > MAX_PLAIN_BYTES ? start : skipPlainRows(text, start);
+    text.length > MAX_PLAIN_BYTES ? start : skipPlainRows(text, start);
   let badRecords = 0;
 
   const isAllPlain = async (uri: string): Promise<boolean> => {

@@ -7,7 +7,7 @@ export interface LocalWarehouseOptions {
   /** A DuckDB file, or `":memory:"`. */
   path: string;
   objects: Objects;
-  clock: Pick<Clock, "now">;
+  clock: Clock;
   /** Rate and daily quotas to enforce. Default: none. */
   quotas?: Quotas;
   /**

@@ -11,7 +11,9 @@ const NEVER = "(?!)";
 const UNESCAPED = String.raw`[^"\\\x00-\x1f]*`;
 const STRING = String.raw`"${UNESCAPED}(?:\\(?:["\\/bfnrt]|u00[0-9a-f]{2})${UNESCAPED})*"`;
 const whole = (digits: number): string => String.raw`-?(?:0|[1-9]\d{0,${digits - 1}})`;
-const DATE = String.raw`(?!0000)\d{4}-\d\d-\d\d`;
+const MONTH_AND_DAY = String.raw`(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31`;
+const TIMES_FOUR = "(?:0[48]|[2468][048]|[13579][26])";
+const DATE = String.raw`(?:(?!0000)\d{4}-(?:${MONTH_AND_DAY})|(?:\d\d${TIMES_FOUR}|${TIMES_FOUR}00)-02-29)`;
 const TIME = String.raw`(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?`;
 const FLOAT = String.raw`${whole(21)}(?:\.\d+)?(?:e[+-]?\d\d?)?`;
 
@@ -20,7 +22,7 @@ const PLAIN_VALUES: Record<string, string> = {
   BOOL: "true|false",
   INT64: `${whole(15)}|"${whole(18)}"`,
   // DuckDB takes the number -0 for an integer, and drops its sign.
-  FLOAT64: String.raw`(?!-0[,}\]])${FLOAT}|"(?:NaN|-?Infinity|-0)"`,
+  FLOAT64: String.raw`(?!-0(?![.e]))${FLOAT}|"(?:NaN|-?Infinity|-0)"`,
   NUMERIC: String.raw`"${whole(29)}(?:\.\d{1,9})?"`,
   BIGNUMERIC: String.raw`"(?!-0")${whole(38)}(?:\.\d{0,37}[1-9])?"`,
   BYTES: `"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"`,
@@ -29,6 +31,11 @@ const PLAIN_VALUES: Record<string, string> = {
   DATETIME: `"${DATE}[T ]${TIME}"`,
   TIMESTAMP: `"${DATE}[T ]${TIME}Z?"`,
 };
+
+/** Matches the JSON of a plain value. */
+export function plainValuePattern(type: string): RegExp {
+  return new RegExp(`^(?:${PLAIN_VALUES[type] ?? NEVER})$`);
+}
 
 function recordPattern(fields: TableField[]): string {
   const members = fields.map(({ name, type, mode, fields: children }) => {

@@ -1,10 +1,12 @@
 // Runs DuckDB's SQL, and keeps the catalogue true to whatever it did.
 import { listValue, LIST, StatementType, VARCHAR } from "@duckdb/node-api";
+import { preview } from "../../../base/errors.ts";
 import {
   duckdbIdentifier as quote,
   duckdbTableName,
   type QueryParameter,
   type TableField,
+  type TableReference,
   warehouseError,
 } from "../../warehouse.ts";
 import { type Catalogue, fieldsOf, sqlNameOf, type StoredTable } from "./catalogue.ts";
@@ -12,15 +14,15 @@ import { storedType } from "./columns.ts";
 import { CATALOGUE_SCHEMA } from "./database.ts";
 import type { JobContext } from "./job-context.ts";
 import { checkLayout } from "./layout.ts";
-import { checkTableName } from "./names.ts";
+import { checkTableName, tableKey } from "./names.ts";
 import { describeTable } from "./result-schema.ts";
 import { checkedFields, findField } from "./schemas.ts";
-import { createdIn, replaceParameters, splitStatements } from "./sql-text.ts";
+import { createdBy, replaceParameters, splitStatements } from "./sql-text.ts";
 
 const RESULT = `temp.main."weirflow-result"`;
 const READS = /^(\(|(SELECT|FROM|VALUES|TABLE|PIVOT|UNPIVOT|DESCRIBE|SHOW|SUMMARIZE)\b)/i;
 const CHANGES_ROWS = /^(INSERT|UPDATE|DELETE|MERGE|TRUNCATE|WITH)\b/i;
-const CHANGES_TABLES = /^(CREATE|DROP|ALTER)\b/i;
+const CHANGES_TABLES = /^(CREATE(\s+OR\s+REPLACE)?(\s+TEMP(ORARY)?)?|DROP|ALTER)\s+(TABLE|VIEW|SCHEMA)\b/i;
 /** A script is one transaction already. */
 const REDUNDANT = /^(BEGIN|COMMIT)(\s+TRANSACTION)?$/i;
 
@@ -48,49 +50,79 @@ export async function runScript<T>(
   const { catalogue } = context;
   const { database } = catalogue;
   if (sql.toLowerCase().includes(CATALOGUE_SCHEMA)) throw refuse("The warehouse's own records cannot be queried.");
-  const named = new Set<StoredTable>();
-  const statements = splitStatements(sql, (schema, tableId) => {
-    const [, project = projectId, datasetId] = /^(?:(.*):)?(.*)$/s.exec(schema)!;
-    const table = catalogue.find({ projectId: project, datasetId, tableId });
-    if (table) named.add(table);
-    return table && sqlNameOf(table);
-  });
+  const { statements, named } = resolveNames(catalogue, projectId, sql);
   if (statements.length === 0) throw refuse("The query is empty.");
   const tablesBefore =
     statements.some((statement) => CHANGES_TABLES.test(statement)) && (await duckdbTables(catalogue));
 
-  let [hasResult, affectedRows, mayLeaveTemporaries] = [false, 0, false];
+  let [hasResult, affectedRows] = [false, 0];
   for (const statement of statements.filter((statement) => !REDUNDANT.test(statement))) {
     await database.flush();
     hasResult = READS.test(statement) || (/^WITH\b/i.test(statement) && (await isQuery(catalogue, statement)));
     if (hasResult) {
       await execute(catalogue, `CREATE OR REPLACE TEMP TABLE ${RESULT} AS FROM (${statement})`, parameters);
-      mayLeaveTemporaries = true;
     } else if (CHANGES_ROWS.test(statement)) {
       affectedRows += await execute(catalogue, statement, parameters);
     } else if (CHANGES_TABLES.test(statement)) {
       // Datasets exist as soon as they are named.
-      const schema = createdIn(statement);
-      if (schema) await database.run(`CREATE SCHEMA IF NOT EXISTS ${quote(schema)}`);
+      const created = createdBy(statement);
+      if (created) await database.run(`CREATE SCHEMA IF NOT EXISTS ${quote(created.schema)}`);
       await execute(catalogue, statement, parameters);
-      mayLeaveTemporaries = true;
     } else {
-      const [keyword] = statement.split(/\s/);
-      throw refuse(`${keyword} is not a statement that the local warehouse runs. It runs queries, DML and DDL.`);
+      throw refuse(
+        `The local warehouse runs queries, DML, and DDL on tables and views, but not ${preview(statement)}.`,
+      );
     }
   }
   if (tablesBefore) await reconcile(context, tablesBefore);
-  const known = [...named].flatMap(fieldsOf);
+  const known = named.flatMap(fieldsOf);
   const used = await use({
     result: hasResult ? await describeTable(database, RESULT, known) : undefined,
     affectedRows,
   });
-  if (mayLeaveTemporaries && !tablesBefore) database.defer(`DROP TABLE ${RESULT}`);
-  else if (mayLeaveTemporaries) {
-    const temporaries = await database.rows<[string]>("SELECT table_name FROM duckdb_tables() WHERE temporary");
-    for (const [name] of temporaries) database.defer(`DROP TABLE temp.main.${quote(name)}`);
-  }
+  database.defer(`DROP TABLE IF EXISTS ${RESULT}`);
+  if (tablesBefore) await dropTemporaries(catalogue);
   return used;
+}
+
+function referenceOf(schema: string, tableId: string, defaultProjectId: string): TableReference {
+  const [, projectId = defaultProjectId, datasetId] = /^(?:(.*):)?(.*)$/s.exec(schema)!;
+  return { projectId, datasetId, tableId };
+}
+
+/** The script's statements with DuckDB's own name for each table, and the existing tables that they name. */
+function resolveNames(
+  catalogue: Catalogue,
+  projectId: string,
+  sql: string,
+): { statements: string[]; named: StoredTable[] } {
+  const created = new Set<string>();
+  for (const statement of splitStatements(sql, () => undefined)) {
+    const target = createdBy(statement);
+    const reference = target && referenceOf(target.schema, target.table, projectId);
+    if (!reference || catalogue.find(reference)) continue;
+    if (catalogue.hasSqlName(duckdbTableName(reference))) {
+      throw refuse(
+        `SQL cannot create ${tableKey(reference)} locally: another table's name differs from it only in case.`,
+      );
+    }
+    created.add(tableKey(reference));
+  }
+  const named: StoredTable[] = [];
+  const statements = splitStatements(sql, (schema, tableId) => {
+    const reference = referenceOf(schema, tableId, projectId);
+    const table = catalogue.find(reference);
+    if (!table) return created.has(tableKey(reference)) ? duckdbTableName(reference) : undefined;
+    named.push(table);
+    return sqlNameOf(table);
+  });
+  return { statements, named };
+}
+
+async function dropTemporaries({ database }: Catalogue): Promise<void> {
+  const temporaries = await database.rows<[string, string]>(`SELECT 'VIEW', view_name FROM duckdb_views()
+    WHERE temporary AND NOT internal UNION ALL SELECT 'TABLE', table_name FROM duckdb_tables() WHERE temporary`);
+  for (const [kind, name] of temporaries) database.defer(`DROP ${kind} temp.main.${quote(name)}`);
 }
 
 async function isQuery({ database }: Catalogue, statement: string): Promise<boolean> {
@@ -152,8 +184,7 @@ async function reconcile({ catalogue, now, location }: JobContext, before: Map<s
   for (const [key, { schema, name, version, id }] of after) {
     if (before.get(key)?.version === version) continue;
     const old = recorded.get(key);
-    const [, projectId = "local", datasetId] = /^(?:(.*):)?(.*)$/s.exec(schema)!;
-    const tableReference = old?.resource.tableReference ?? { projectId, datasetId, tableId: name };
+    const tableReference = old?.resource.tableReference ?? referenceOf(schema, name, "local");
     checkTableName(tableReference);
     if (schema === "main" && !old) throw refuse(`Table ${name} needs a dataset. Write it like dataset.${name}.`);
     const sqlName = old ? sqlNameOf(old) : duckdbTableName(tableReference);

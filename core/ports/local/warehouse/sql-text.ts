@@ -9,7 +9,7 @@ const TOKEN = new RegExp(
   "gu",
 );
 const CREATED = new RegExp(
-  String.raw`^CREATE\s+(?:OR\s+REPLACE\s+)?(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?(${IDENTIFIER})\.${IDENTIFIER}`,
+  String.raw`^CREATE\s+(?:OR\s+REPLACE\s+)?(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?(${IDENTIFIER})\.(${IDENTIFIER})`,
   "iu",
 );
 
@@ -40,8 +40,8 @@ export function replaceParameters(statement: string, replace: (name: string) => 
   });
 }
 
-/** The schema in which a statement creates a table or view, if it does. */
-export function createdIn(statement: string): string | undefined {
-  const schema = CREATED.exec(statement)?.[1];
-  return schema && unquote(schema);
+/** The table or view that a statement creates, if it does. */
+export function createdBy(statement: string): { schema: string; table: string } | undefined {
+  const match = CREATED.exec(statement);
+  return match ? { schema: unquote(match[1]), table: unquote(match[2]) } : undefined;
 }

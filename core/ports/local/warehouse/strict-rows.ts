@@ -1,18 +1,19 @@
 // BigQuery's reading of a JSON row. It shares no code with the checks that pipelines make, so it can catch them out.
 import Big from "big.js";
-import { LosslessNumber, parse as parseLosslessly, stringify as stringifyLosslessly } from "lossless-json";
 import { preview } from "../../../base/errors.ts";
 import type { TableField } from "../../warehouse.ts";
+import { numberText, parseExactly, stringifyExactly } from "./exact-json.ts";
 import { invalid } from "./names.ts";
+import { plainValuePattern } from "./plain-rows.ts";
 
 const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,4})?$/i;
 const DATE = String.raw`(?<year>\d{4})-(?<month>\d\d?)-(?<day>\d\d?)`;
 const TIME = String.raw`(?<hour>[01]?\d|2[0-3]):(?<minute>[0-5]?\d)(?::(?<second>[0-5]?\d)(?<fraction>\.\d{1,6})?)?`;
 const ZONE = String.raw` ?(?:Z|UTC|(?<sign>[+-])(?<zoneHours>0?\d|1[0-4])(?::?(?<zoneMinutes>[0-5]\d))?)`;
 const WKT = /^\s*((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION)\s*(EMPTY|\(.*\))\s*$|^\s*\{.*"type".*\}\s*$/is;
+/** Most short values are plain, and need no further reading. */
+const MAX_SHORTCUT_LENGTH = 256;
 const BIGNUMERIC_BOUND = new Big(`${2n ** 255n}e-38`);
-/** A number that a double may not hold exactly. */
-const LONG_NUMBER = /[:,[]\s*-?(?:[\d.]{16}|[\d.]+[eE])/;
 
 /** Each gives a spelling that DuckDB reads exactly, or undefined if BigQuery would refuse the text. */
 const SCALAR_READERS: Record<string, (text: string, isNumber: boolean) => unknown> = {
@@ -62,76 +63,75 @@ function temporal(pattern: string, spell: (instant: string) => string): (text: s
   };
 }
 
-/** Parses JSON, keeping every digit of its numbers. */
-export function parseExactly(text: string): unknown {
-  try {
-    return LONG_NUMBER.test(text) ? parseLosslessly(text) : JSON.parse(text);
-  } catch (error) {
-    throw invalid(`Failed to parse JSON: ${(error as Error).message}`);
-  }
-}
-
 export interface RowRules {
   ignoreUnknownValues?: boolean;
   /** Whether a JSON column comes as its text, as in Avro, rather than as the value itself. */
   jsonAsText?: boolean;
 }
 
-type Reader = (value: unknown) => unknown;
+/** Gives JSON for DuckDB. */
+type Reader = (value: unknown) => string;
 
 /** A function that checks a parsed row and gives it as a line for DuckDB, or throws as BigQuery does. */
 export function rowRewriter(fields: TableField[], rules: RowRules): (row: unknown) => string {
   const read = recordReader(fields, "", rules);
-  return (row) => `${JSON.stringify(read(row))}\n`;
+  return (row) => `${read(row)}\n`;
 }
 
 function recordReader(fields: TableField[], parent: string, rules: RowRules): Reader {
-  const positions = new Map(fields.map(({ name }, i) => [name.toLowerCase(), i]));
+  const positions = new Map(
+    fields.flatMap(({ name }, i) => [name, name.toLowerCase()].map((key) => [key, i] as const)),
+  );
+  const keys = fields.map(({ name }, i) => `${i === 0 ? "{" : ","}${JSON.stringify(name)}:`);
   const readers = fields.map((field) => fieldReader(field, parent + field.name, rules));
   return (record) => {
-    if (typeof record !== "object" || !record || Array.isArray(record) || record instanceof LosslessNumber) {
+    if (typeof record !== "object" || !record || Array.isArray(record)) {
       throw invalid(`Expected a JSON object for ${parent.slice(0, -1) || "the row"}, and got ${preview(record)}.`);
     }
     const values = new Array<unknown>(fields.length);
-    for (const [name, value] of Object.entries(record)) {
-      const position = positions.get(name.toLowerCase());
+    for (const name in record) {
+      const position = positions.get(name) ?? positions.get(name.toLowerCase());
       if (position === undefined) {
         if (!rules.ignoreUnknownValues) throw invalid(`No such field: ${parent}${name}.`);
-      } else if (position in values) throw invalid(`Multiple definitions of field: ${parent}${name}.`);
-      else values[position] = value;
+      } else if (values[position] !== undefined) throw invalid(`Multiple definitions of field: ${parent}${name}.`);
+      else values[position] = (record as Record<string, unknown>)[name];
     }
-    return Object.fromEntries(fields.map(({ name }, i) => [name, readers[i](values[i])]));
+    let json = "";
+    for (let i = 0; i < keys.length; i++) json += keys[i] + readers[i](values[i]);
+    return `${json}}`;
   };
 }
 
 function fieldReader(field: TableField, path: string, rules: RowRules): Reader {
   const read = elementReader(field, path, rules);
   const nullIsValue = field.type === "JSON" && !rules.jsonAsText;
+  const isAbsent = (value: unknown): boolean => value === undefined || (value === null && !nullIsValue);
   const readPresent: Reader = (value) => {
-    if (value === undefined || (value === null && !nullIsValue)) throw invalid(`Field ${path} cannot be null.`);
+    if (isAbsent(value)) throw invalid(`Field ${path} cannot be null.`);
     return read(value);
   };
   if (field.mode === "REQUIRED") return readPresent;
-  if (field.mode !== "REPEATED") {
-    return (value) => (value === undefined || (value === null && !nullIsValue) ? undefined : read(value));
-  }
+  if (field.mode !== "REPEATED") return (value) => (isAbsent(value) ? "null" : read(value));
   return (value) => {
-    if (value === undefined || value === null) return undefined;
+    if (value === undefined || value === null) return "[]";
     if (!Array.isArray(value)) throw invalid(`Repeated field ${path} must be imported as a JSON array.`);
-    return value.map(readPresent);
+    return `[${value.map(readPresent).join()}]`;
   };
 }
 
 function elementReader({ type, fields }: TableField, path: string, rules: RowRules): Reader {
   if (type === "RECORD") return recordReader(fields!, `${path}.`, rules);
-  if (type === "JSON")
-    return (value) => stringifyLosslessly(rules.jsonAsText ? parseLosslessly(value as string) : value);
+  if (type === "JSON") {
+    return (value) => JSON.stringify(stringifyExactly(rules.jsonAsText ? parseExactly(value as string) : value));
+  }
+  const plain = plainValuePattern(type);
   return (value) => {
-    const isNumber = typeof value === "number" || value instanceof LosslessNumber;
-    const isScalar = isNumber || typeof value !== "object";
-    const text = Object.is(value, -0) ? "-0" : isScalar ? String(value) : undefined;
-    const read = text === undefined ? undefined : SCALAR_READERS[type](text, isNumber);
+    const json = Object.is(value, -0) ? "-0" : JSON.stringify(value);
+    if (json.length < MAX_SHORTCUT_LENGTH && plain.test(json)) return json;
+    const digits = numberText(value);
+    const text = digits ?? (typeof value === "string" ? value : typeof value === "boolean" ? json : undefined);
+    const read = text === undefined ? undefined : SCALAR_READERS[type](text, digits !== undefined);
     if (read === undefined) throw invalid(`Cannot convert ${preview(text ?? value)} to ${type}. Field: ${path}.`);
-    return read;
+    return JSON.stringify(read);
   };
 }
