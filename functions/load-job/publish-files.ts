@@ -1,4 +1,6 @@
 import pMap from "p-map";
+import { digest } from "../../core/base/hash.ts";
+import { receiptWrite } from "../../core/io/files/receipts.ts";
 import type { FileToPublish } from "../../core/io/files/to-files.ts";
 import { listObjects, type Objects } from "../../core/ports/objects.ts";
 import type { Actor } from "../../core/runtime/protocol/actor.ts";
@@ -44,10 +46,21 @@ export const publishFilesActor: Actor<Publication, FileToPublish> = {
     const copy = ({ file }: FileToPublish, i: number): Promise<void> =>
       runtime.objects.copy(file!.staged, names[sealed.published + i]);
     await pMap(files.slice(sealed.published, published), copy, { concurrency: PARALLEL_CALLS });
-    if (published < files.length) return { state: { items, sealed: { ...sealed, published } }, next: "now" };
+    const writes = files.slice(sealed.published, published).flatMap(({ prefix, extension, file, source }, i) => {
+      if (!source) return [];
+      const written = {
+        destination: `${prefix}-*.${extension}`,
+        rows: file!.rows,
+        jobIds: [],
+        at: runtime.clock.now(),
+      };
+      return receiptWrite({ type: "written", ...source, ...written }, digest(names[sealed.published + i]));
+    });
+    if (published < files.length) return { state: { items, sealed: { ...sealed, published } }, writes, next: "now" };
     if (!sealed.batch) await deleteEarlierShards(runtime.objects, items[0], new Set(names));
     return {
       state: undefined,
+      writes,
       counts: { rowsWritten: files.reduce((rows, { file }) => rows + file!.rows, 0), filesWritten: files.length },
     };
   },

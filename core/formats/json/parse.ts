@@ -28,6 +28,7 @@ const significantDigits = (text: string): string => text.replace(/[eE].*|\D/g, "
 /** Whether a double prints as the digits that it was read from. */
 export function survivesAsDouble(text: string): boolean {
   const value = Number(text);
+  if (!Number.isInteger(value) && `${value}` === text) return true;
   if (/^-?\d+$/.test(text)) return Number.isSafeInteger(value);
   return Number.isFinite(value) && significantDigits(String(value)) === significantDigits(text);
 }
@@ -36,6 +37,12 @@ export function survivesAsDouble(text: string): boolean {
 export function isPrintedDouble(text: string): boolean {
   const digits = significantDigits(text);
   return digits.length <= 17 && digits !== "" && significantDigits(Number(text).toPrecision(digits.length)) === digits;
+}
+
+function losesDigits(text: string): boolean {
+  RISKY_NUMBERS.lastIndex = 0;
+  for (let match; (match = RISKY_NUMBERS.exec(text));) if (!survivesAsDouble(match[1])) return true;
+  return false;
 }
 
 function exactNumber(text: string, keepsDecimals: boolean): unknown {
@@ -69,11 +76,7 @@ function isTooDeep(text: string): boolean {
 export function parseJson(text: string, keepsDecimals: boolean, isRisky = true): unknown {
   if (text.length > MAX_DEPTH && isTooDeep(text)) throw badRow(`The row ${TOO_DEEP}`);
   try {
-    if (
-      isRisky &&
-      mayLoseDigits(text) &&
-      [...text.matchAll(RISKY_NUMBERS)].some(([, each]) => !survivesAsDouble(each))
-    ) {
+    if (isRisky && mayLoseDigits(text) && losesDigits(text)) {
       const parseNumber = (each: string): unknown => exactNumber(each, keepsDecimals);
       return parseLosslessly(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue });
     }

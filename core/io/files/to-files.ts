@@ -14,6 +14,8 @@ export interface FileToPublish {
   extension: string;
   /** Missing in the one that starts a bounded run. */
   file?: Staged & { rows: number };
+  /** The file that its rows came from, if they have passed no shuffle. */
+  source?: { uri: string; generation: string };
 }
 
 /**
@@ -27,12 +29,17 @@ export function toFiles<T>(prefix: string, format: WritableFormat<T>): Sink<T, v
   const target: FileToPublish = { prefix: uri.endsWith("/") ? `${uri}part` : uri, extension: format.extension };
   const label = `${FILES_SINK} ${target.prefix}-*.${format.extension}`;
   const deliver = (laneKey: string, item: FileToPublish): Delivery[] => [{ laneKey, actor: "files", items: [item] }];
+  let isBounded = false;
   return {
     kind: FILES_SINK,
+    get overwrites() {
+      return isBounded;
+    },
     label,
     prefix: target.prefix,
     needs: [{ to: "write-files", at: prefix }],
     check(node, graph) {
+      isBounded = node.traits.bounded;
       if (!graph.nodes.some((other) => other !== node && other.label === label)) return;
       throw invalidPipeline(
         `Two steps write to ${target.prefix}, and would replace each other's files. Flatten their inputs, or give each its own prefix.`,
@@ -42,6 +49,8 @@ export function toFiles<T>(prefix: string, format: WritableFormat<T>): Sink<T, v
     open(bundle, lane) {
       const encode = format.openEncoder();
       const { writeBytes } = format;
+      const read = bundle.origin?.file;
+      const source = read && { uri: read.uri, generation: read.generation };
       let text: StagedText | undefined;
       return {
         push(value, at) {
@@ -54,7 +63,7 @@ export function toFiles<T>(prefix: string, format: WritableFormat<T>): Sink<T, v
           }
         },
         flush: async () => text?.flush(),
-        finish: async () => (text?.rows ? deliver(lane.key, { ...target, file: await text.close() }) : []),
+        finish: async () => (text?.rows ? deliver(lane.key, { ...target, source, file: await text.close() }) : []),
       };
     },
     result() {},

@@ -1,6 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { csv, type Format, fromFiles, jsonl, pipeline, toFiles, watchFiles, type WatchOptions } from "weirflow";
+import { readReceipts } from "../../../../core/io/files/receipts.ts";
 import { world } from "../../../support/world.ts";
 
 const schema = "id:INT64,note:STRING";
@@ -13,7 +14,7 @@ const watching = (options?: WatchOptions, columns = schema) =>
   );
 
 test("a large file is read in splits with the lines of one pass, and each CSV shard has a header", async () => {
-  const { objects, run, texts } = world({ splitBytes: 500 });
+  const { objects, documents, run, texts } = world({ splitBytes: 500 });
   objects.put("gs://in/a.csv", content);
   for (const empty of ["gs://in/empty.csv", "gs://in/empty.csv.gz", "gs://in/folder/"]) objects.put(empty, "");
   await run(
@@ -28,6 +29,8 @@ test("a large file is read in splits with the lines of one pass, and each CSV sh
   expect(shards.length).toBeGreaterThan(2);
   expect(shards.map((lines) => lines.shift())).toEqual(shards.map(() => "id,line"));
   expect(shards.flat().sort()).toEqual(ids.map((id) => `${id},${2 + 2 * id}`).sort());
+  const receipts = await readReceipts(documents, "gs://in/a.csv");
+  expect(receipts.reduce((sum, each) => sum + (each.type === "written" ? each.rows : 0), 0)).toBe(200);
 });
 
 test("a row that cannot be written leaves nothing of itself in the file", async () => {
