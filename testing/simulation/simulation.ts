@@ -178,7 +178,7 @@ export class Simulation {
 
   async #step(until: number): Promise<void> {
     this.#throwViolation();
-    if (await this.scheduler.step(Math.min(until, this.#nextTickAt))) return;
+    await this.scheduler.step(Math.min(until, this.#nextTickAt));
     if (this.project.clock.now() < this.#nextTickAt) return;
     this.#nextTickAt += MINUTE_MS;
     this.functions.tick();
