@@ -14,9 +14,10 @@ export async function bundleSimulation(mutation) {
   const mutate = (bundler) =>
     bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
       if (path !== join(root, mutation.file)) return undefined;
-      const pieces = readFileSync(path, "utf8").split(mutation.replace);
-      isApplied = pieces.length === 2;
-      return { contents: pieces.join(mutation.with), loader: "ts" };
+      const sound = readFileSync(path, "utf8");
+      const broken = sound.replace(mutation.replace, mutation.with);
+      isApplied = broken !== sound;
+      return { contents: broken, loader: "ts" };
     });
   mkdirSync(folder, { recursive: true });
   await build({
@@ -31,7 +32,7 @@ export async function bundleSimulation(mutation) {
     plugins: mutation ? [{ name: "mutate", setup: mutate }] : [],
   });
   if (mutation && !isApplied)
-    throw new Error(`The mutation "${mutation.name}" no longer matches ${mutation.file} exactly once. Update it.`);
+    throw new Error(`The mutation "${mutation.name}" no longer matches ${mutation.file}. Update it.`);
   return pathToFileURL(outfile).href;
 }
 

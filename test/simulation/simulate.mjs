@@ -10,7 +10,8 @@ const USAGE = `npm run simulate -- [options]
   --scenario NAME  only this scenario; may be repeated
   --workers N      default: one for each core
   --trace          print every call at a port, for one seed
-  --mutations      break the protocol in each listed way, and fail unless the simulation notices`;
+  --mutations      break the protocol in each listed way, and fail unless the simulation notices
+  --mutation TEXT  only the mutations with this text in their name`;
 
 /** Each worker takes the next seed that no other has. */
 async function work({ url, scenarios, next, last }) {
@@ -53,10 +54,10 @@ async function simulate(url, scenarios, options) {
   return finished - failed === options.seeds;
 }
 
-async function mutate(bundleSimulation, options) {
+async function mutate(bundleSimulation, options, only = "") {
   const { MUTATIONS } = await import("./mutations.mjs");
   let areAllCaught = true;
-  for (const mutation of MUTATIONS) {
+  for (const mutation of MUTATIONS.filter(({ name }) => name.includes(only))) {
     let first;
     await runSeeds(await bundleSimulation(mutation), [mutation.scenario], options, (result, stop) => {
       if (result.failure === undefined) return;
@@ -80,6 +81,7 @@ async function main() {
       scenario: { ...text, multiple: true },
       trace: flag,
       mutations: flag,
+      mutation: text,
       help: flag,
     },
   });
@@ -91,7 +93,7 @@ async function main() {
   }
   const { bundleSimulation, removeBundles } = await import("./bundle.mjs");
   process.on("exit", removeBundles);
-  if (values.mutations) return mutate(bundleSimulation, options);
+  if (values.mutations || values.mutation) return mutate(bundleSimulation, options, values.mutation);
 
   const url = await bundleSimulation();
   const { SCENARIOS, runSeed } = await import(url);
