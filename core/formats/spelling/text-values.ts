@@ -95,7 +95,7 @@ function numberSpeller({ name, type }: TableField, options: SpellingOptions): Sp
         );
       else if (mark !== "." && (mark === "unknown" || text.includes(","))) {
         // In a whole number, three digits after a mark can only be thousands, unless they are all zeros after a point.
-        if (!isWhole || withPoint!.endsWith(".000"))
+        if (!isWhole || withPoint.endsWith(".000"))
           throw new BadValueError(
             name,
             text,
