@@ -26,9 +26,8 @@ export function timed([command, ...args], { env, ...options } = {}) {
   return { seconds, stdout: result.stdout };
 }
 
-/** Runs the `weirflow` command on a fresh local folder, and gives its time, its peak memory and its JSON summary. */
-export function weirflow(args) {
-  const dir = emptyFolder("state");
+/** Runs the `weirflow` command by default on a fresh local folder, and gives its time, its peak memory and its JSON summary. */
+export function weirflow(args, dir = emptyFolder("state")) {
   const peakFile = join(dir, "peak");
   const hook = join(import.meta.dirname, "report-peak.cjs");
   const command = [process.execPath, "--require", hook, MAIN, ...args, "--dir", dir, "--json"];
@@ -36,9 +35,9 @@ export function weirflow(args) {
   return { seconds, dir, peakMiB: Number(readFileSync(peakFile, "utf8")) / 1024, summary: JSON.parse(stdout) };
 }
 
-export function runPipeline(name, params, ...options) {
+export function runPipeline(name, params, { args = [], dir } = {}) {
   const given = Object.entries(params).flatMap(([param, value]) => ["--param", `${param}=${value}`]);
-  return weirflow(["run", join(import.meta.dirname, `pipelines/${name}.ts`), ...given, ...options]);
+  return weirflow(["run", join(import.meta.dirname, `pipelines/${name}.ts`), ...given, ...args], dir);
 }
 
 /** The same for the same rows in any order, however each program spells a time, a number or an empty note. */
