@@ -1,10 +1,10 @@
-import { pipeline } from "node:stream/promises";
-import { inflateRawSync } from "node:zlib";
-import avro from "avsc";
-import type { StoredObject } from "../../objects.ts";
+import { messageOf } from "../../../base/errors.ts";
+import { avroType } from "../../../bigquery/avro.ts";
+import { blocks, decompressor, readHeader } from "../../../formats/binary/avro.ts";
+import type { Objects, StoredObject } from "../../objects.ts";
 import { ServiceError } from "../../service-error.ts";
 import type { LoadConfiguration, TableField } from "../../warehouse.ts";
-import { avroReading, type AvroSchema, exactAvroType } from "./avro-types.ts";
+import { avroReading, type AvroSchema } from "./avro-reading.ts";
 import type { JobContext } from "./job-context.ts";
 import { CheckedFiles } from "./json-source.ts";
 import { invalid } from "./names.ts";
@@ -12,8 +12,6 @@ import { checkedFields, findField } from "./schemas.ts";
 import { rowRewriter } from "./strict-rows.ts";
 
 const MAX_BLOCK_BYTES = 16 * 1024 * 1024;
-const BATCH_CHARACTERS = 1024 * 1024;
-const SYNC_MARKER_BYTES = 16;
 /** The other types that a value of each may be loaded into. */
 const COERCIONS: Record<string, string[] | undefined> = {
   STRING: ["JSON", "GEOGRAPHY"],
@@ -29,31 +27,33 @@ export async function checkAvroFiles(
   givenFields: TableField[] | undefined,
   load: LoadConfiguration,
 ): Promise<{ fields: TableField[]; files: CheckedFiles }> {
-  let fields = givenFields;
-  if (!fields) {
-    const last = sources.reduce((a, b) => (a.uri > b.uri ? a : b));
-    await decode(context, last.uri, (schema) => {
-      fields = checkedFields(avroReading(schema, load));
-      return () => {};
-    });
-  }
+  const { objects } = context;
+  const last = sources.reduce((a, b) => (a.uri > b.uri ? a : b)).uri;
+  const fields =
+    givenFields ??
+    checkedFields(await whileReading(last, async () => avroReading((await openFile(objects, last)).schema, load)));
   const files = new CheckedFiles(context);
-  const rewrite = rowRewriter(fields!, { ignoreUnknownValues: load.ignoreUnknownValues, jsonAsText: true });
-  let batch = "";
+  const rewrite = rowRewriter(fields, { ignoreUnknownValues: load.ignoreUnknownValues, jsonAsText: true });
   for (const { uri } of sources) {
-    await decode(context, uri, (schema) => {
-      const reading = avroReading(schema, load);
-      checkTypes(reading.fields, fields!);
-      return (record) => {
-        batch += rewrite(reading.read(record));
-        if (batch.length < BATCH_CHARACTERS) return;
-        files.addLines(Buffer.from(batch));
-        batch = "";
-      };
+    await whileReading(uri, async () => {
+      const file = await openFile(objects, uri);
+      const reading = avroReading(file.schema, load);
+      checkTypes(reading.fields, fields);
+      const [type, decompress] = await Promise.all([avroType(file.schema as object), decompressor(file.codec)]);
+      for await (const block of file.blocks) {
+        if (block.bytes.length > MAX_BLOCK_BYTES) throw invalid("A data block is larger than 16 MB.");
+        const bytes = Buffer.from(decompress(block.bytes));
+        let lines = "";
+        for (let row = 0, at = 0; row < block.rows; row++) {
+          const { value, offset } = type.decode(bytes, at) as { value: unknown; offset: number };
+          if ((at = offset) < 0) throw invalid("A row is cut short.");
+          lines += rewrite(reading.read(value));
+        }
+        files.addLines(Buffer.from(lines));
+      }
     });
   }
-  files.addLines(Buffer.from(batch));
-  return { fields: fields!, files };
+  return { fields, files };
 }
 
 function checkTypes(inFile: TableField[], fields: TableField[]): void {
@@ -66,54 +66,26 @@ function checkTypes(inFile: TableField[], fields: TableField[]): void {
   }
 }
 
-async function decode(
-  { objects }: JobContext,
+async function openFile(
+  objects: Objects,
   uri: string,
-  start: (schema: AvroSchema) => (record: unknown) => void,
-): Promise<void> {
-  let take: ((record: unknown) => void) | undefined;
-  let syncMarker: Buffer | undefined;
-  let tail = Buffer.alloc(0);
-  const codec =
-    (unpack: (block: Buffer) => Buffer) =>
-    (block: Buffer, done: (error: Error | null, unpacked?: Buffer) => void): void => {
-      let unpacked: Buffer;
-      try {
-        if (block.length > MAX_BLOCK_BYTES) throw new Error("A data block is larger than 16 MB.");
-        unpacked = unpack(block);
-      } catch (error) {
-        return done(error as Error);
-      }
-      done(null, unpacked);
-    };
-  const decoder = new avro.streams.BlockDecoder({
-    codecs: { null: codec((block) => block), deflate: codec(inflateRawSync) },
-    parseHook(schema: AvroSchema) {
-      take = start(schema);
-      return exactAvroType(schema);
-    },
-  } as object);
-  decoder.on("metadata", (_type, _codec, header: { sync: Buffer }) => (syncMarker = header.sync));
-  decoder.on("data", (record) => {
-    try {
-      take!(record);
-    } catch (error) {
-      decoder.destroy(error as Error);
-    }
-  });
+): Promise<{ schema: AvroSchema; codec: string; blocks: ReturnType<typeof blocks> }> {
+  const file = { read: (start?: number, end?: number) => objects.read(uri, { start, end }) };
+  const { meta, sync, end } = await readHeader(file);
+  return {
+    schema: JSON.parse(String(meta["avro.schema"])) as AvroSchema,
+    codec: String(meta["avro.codec"] ?? "null"),
+    blocks: blocks(file, { start: end, line: 1 }, sync),
+  };
+}
+
+/** Names the file in any error that its contents cause. */
+async function whileReading<T>(uri: string, read: () => Promise<T>): Promise<T> {
   try {
-    const ended = new Promise((resolve, reject) => decoder.on("end", resolve).on("error", reject));
-    const fed = pipeline(async function* () {
-      for await (const bytes of objects.read(uri)) {
-        tail = Buffer.concat([tail, bytes.subarray(-SYNC_MARKER_BYTES)]).subarray(-SYNC_MARKER_BYTES);
-        yield Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-      }
-    }, decoder);
-    await Promise.all([fed, ended]);
-    // The decoder stops without complaint at a block that was cut short.
-    if (!syncMarker?.equals(tail)) throw new Error("It is not a whole Avro file.");
+    return await read();
   } catch (error) {
-    if (error instanceof ServiceError && error.reason !== "invalid") throw error;
-    throw invalid(`Error while reading ${uri}: ${(((error as Error).cause ?? error) as Error).message}`);
+    const isOfTheMachine =
+      error instanceof ServiceError ? error.reason !== "invalid" : (error as NodeJS.ErrnoException).syscall;
+    throw isOfTheMachine ? error : invalid(`Error while reading ${uri}: ${messageOf(error)}`);
   }
 }

@@ -1,6 +1,3 @@
-import { Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
-import type { ObjectWriter } from "../../objects.ts";
 import type { ExtractConfiguration, RowPage, TableField } from "../../warehouse.ts";
 import { fieldsOf, sqlNameOf } from "./catalogue.ts";
 import type { JobContext, JobStatistics } from "./job-context.ts";
@@ -22,7 +19,8 @@ export async function runExtract(context: JobContext, extract: ExtractConfigurat
   if (fields.length === 0) throw invalid("A table with no schema cannot be exported.");
   const source = `${sqlNameOf(table)} ${wherePartition(table, partition)}`;
   const rowCount = await catalogue.database.count(`SELECT count(*) FROM ${source}`);
-  const rowsPerFile = uris[0].includes("*") ? ROWS_PER_FILE : Math.max(rowCount, 1);
+  const hasWildcard = uris[0].includes("*");
+  const rowsPerFile = hasWildcard ? ROWS_PER_FILE : Math.max(rowCount, 1);
   const fileCounts = uris.map(() => 0);
   // Even an empty table gives one file.
   for (let file = 0; file === 0 || file * rowsPerFile < rowCount; file++) {
@@ -35,8 +33,17 @@ export async function runExtract(context: JobContext, extract: ExtractConfigurat
     );
     const writer = objects.create(uri);
     try {
-      if (extract.destinationFormat === "AVRO") await writeAvro(batches, fields, extract, writer);
-      else await writeBytes(jsonLines(batches, fields), extract, writer);
+      const chunks =
+        extract.destinationFormat === "AVRO"
+          ? (await import("./avro-writing.ts")).avroFile(batches, fields, extract.useAvroLogicalTypes ?? false)
+          : jsonLines(batches, fields);
+      let sizeBytes = 0;
+      for await (const chunk of chunks) {
+        if ((sizeBytes += chunk.length) > MAX_FILE_BYTES && !hasWildcard) {
+          throw invalid("The table is too large to be exported to a single file. Give a URI with a * in it.");
+        }
+        await writer.write(chunk);
+      }
       await writer.close();
     } catch (error) {
       await writer.abort();
@@ -44,39 +51,6 @@ export async function runExtract(context: JobContext, extract: ExtractConfigurat
     }
   }
   return { extract: { destinationUriFileCounts: fileCounts.map(String) } };
-}
-
-async function writeBytes(
-  chunks: AsyncIterable<Buffer>,
-  extract: ExtractConfiguration,
-  writer: ObjectWriter,
-): Promise<void> {
-  let sizeBytes = 0;
-  for await (const chunk of chunks) {
-    if ((sizeBytes += chunk.length) > MAX_FILE_BYTES && !extract.destinationUris[0].includes("*")) {
-      throw invalid("The table is too large to be exported to a single file. Give a URI with a * in it.");
-    }
-    await writer.write(chunk);
-  }
-}
-
-async function writeAvro(
-  batches: Batches,
-  fields: TableField[],
-  extract: ExtractConfiguration,
-  writer: ObjectWriter,
-): Promise<void> {
-  const [{ default: avro }, { avroWriting, exactAvroType }] = await Promise.all([
-    import("avsc"),
-    import("./avro-types.ts"),
-  ]);
-  const { schema, write } = avroWriting(fields, extract.useAvroLogicalTypes ?? false);
-  const type = exactAvroType(schema);
-  // Given the schema rather than the type, the encoder keeps the logical types in the header.
-  const encoder = new avro.streams.BlockEncoder(schema as never, { writeHeader: "always" } as object);
-  Object.assign(encoder, { _type: type });
-  const records = Readable.from(batches).flatMap((rows: RowPage["rows"]) => rows.map(write));
-  await pipeline(records, encoder, (chunks: AsyncIterable<Buffer>) => writeBytes(chunks, extract, writer));
 }
 
 async function* jsonLines(batches: Batches, fields: TableField[]): AsyncGenerator<Buffer> {

@@ -1,5 +1,4 @@
-// Between Avro's types and BigQuery's.
-import avro from "avsc";
+// Avro's types as a load job sees them.
 import Big from "big.js";
 import type { LoadConfiguration, TableField } from "../../warehouse.ts";
 import { invalid } from "./names.ts";
@@ -18,30 +17,22 @@ interface AvroDefinition {
   fields?: { name: string; type: AvroSchema }[];
 }
 
-const MICROS_PER_DAY = 86_400_000_000n;
-
-/** An Avro type whose longs are bigints, and whose unions are their bare values. */
-export function exactAvroType(schema: AvroSchema): avro.Type {
-  const long = avro.types.LongType.__with({
-    fromBuffer: (bytes: Buffer) => bytes.readBigInt64LE(),
-    toBuffer(value: bigint) {
-      const bytes = Buffer.alloc(8);
-      bytes.writeBigInt64LE(value);
-      return bytes;
-    },
-    fromJSON: BigInt,
-    toJSON: Number,
-    isValid: (value: unknown) => typeof value === "bigint",
-    compare: (a: bigint, b: bigint) => Number(a - b),
-  }) as avro.Type;
-  const typeHook = (part: unknown): avro.Type | undefined =>
-    part === "long" || (part as AvroDefinition).type === "long" ? long : undefined;
-  return avro.Type.forSchema(schema as avro.Schema, { typeHook, wrapUnions: "never" });
-}
+export const MICROS_PER_DAY = 86_400_000_000n;
 
 /** A BigQuery field, and how a decoded Avro value becomes what a JSON load file would hold for it. */
 interface Reading extends Omit<TableField, "name"> {
   read: (value: never) => unknown;
+}
+
+/** A function that converts each member of a record. */
+export function recordConverter(
+  members: [name: string, convert: (value: never) => unknown][],
+): (record: never) => unknown {
+  return (record) => {
+    const converted: Record<string, unknown> = {};
+    for (const [name, convert] of members) converted[name] = convert(record[name]);
+    return converted;
+  };
 }
 
 function instantOf(micros: bigint): string {
@@ -54,7 +45,7 @@ function timeOf(micros: bigint): string {
   return micros >= 0n && micros < MICROS_PER_DAY ? instantOf(micros).slice(11) : "out of range";
 }
 
-const same = (value: unknown): unknown => value;
+export const same = (value: unknown): unknown => value;
 const BYTES: Reading = { type: "BYTES", read: (bytes: Buffer) => bytes.toString("base64") };
 const PRIMITIVES: Record<string, Reading | undefined> = {
   boolean: { type: "BOOL", read: same },
@@ -101,8 +92,7 @@ export function avroReading(
     return {
       type: "RECORD",
       fields: readings.map(({ read: _read, ...field }) => field),
-      read: (record: Record<string, never>) =>
-        Object.fromEntries(readings.map(({ name, read }) => [name, read(record[name])])),
+      read: recordConverter(readings.map(({ name, read }) => [name, read])),
     };
   }
 
@@ -151,77 +141,4 @@ export function avroReading(
   const { fields, read } = ofSchema(schema);
   if (!fields) throw invalid("An Avro file must hold records.");
   return { fields, read: read as (record: unknown) => unknown };
-}
-
-/** An Avro type, and how a value in the form of a `RowPage` becomes one of it. */
-interface Writing {
-  type: AvroSchema;
-  write: (value: never) => unknown;
-}
-
-function microsOf(instant: string): bigint {
-  const [seconds, fraction = "0"] = instant.replace("Z", "").split(".");
-  return BigInt(Date.parse(`${seconds}Z`)) * 1000n + BigInt(fraction);
-}
-
-function decimalWriting(precision: number, scale: number, sizeBytes: number): Writing {
-  return {
-    type: { type: "bytes", logicalType: "decimal", precision, scale },
-    write(text: string) {
-      const unscaled = BigInt.asUintN(sizeBytes * 8, BigInt(new Big(text).times(`1e${scale}`).toFixed()));
-      return Buffer.from(unscaled.toString(16).padStart(sizeBytes * 2, "0"), "hex");
-    },
-  };
-}
-
-const WRITINGS: Record<string, Writing | undefined> = {
-  BOOL: { type: "boolean", write: same },
-  INT64: { type: "long", write: BigInt },
-  FLOAT64: { type: "double", write: Number },
-  NUMERIC: decimalWriting(38, 9, 16),
-  BIGNUMERIC: decimalWriting(77, 38, 32),
-  BYTES: { type: "bytes", write: (text: string) => Buffer.from(text, "base64") },
-  JSON: { type: { type: "string", sqlType: "JSON" }, write: same },
-  GEOGRAPHY: { type: { type: "string", sqlType: "GEOGRAPHY" }, write: same },
-  DATETIME: { type: { type: "string", logicalType: "datetime" }, write: same },
-  TIMESTAMP: { type: "long", write: microsOf },
-};
-const LOGICAL_WRITINGS: Record<string, Writing | undefined> = {
-  DATE: {
-    type: { type: "int", logicalType: "date" },
-    write: (text: string) => Number(microsOf(`${text}T00:00:00`) / MICROS_PER_DAY),
-  },
-  TIME: { type: { type: "long", logicalType: "time-micros" }, write: (text: string) => microsOf(`1970-01-01T${text}`) },
-  TIMESTAMP: { type: { type: "long", logicalType: "timestamp-micros" }, write: microsOf },
-};
-
-/** The Avro schema that BigQuery exports a table under, and how a row of a `RowPage` becomes its record. */
-export function avroWriting(
-  fields: TableField[],
-  useLogicalTypes: boolean,
-): { schema: AvroSchema; write: (row: Record<string, unknown>) => unknown } {
-  let records = 0;
-
-  function ofRecord(members: TableField[]): Writing {
-    const name = records++ === 0 ? "Root" : `Record${records}`;
-    const writings = members.map((member) => ({ name: member.name, ...ofField(member) }));
-    return {
-      type: { type: "record", name, fields: writings.map(({ name, type }) => ({ name, type })) },
-      write: (record: Record<string, never>) =>
-        Object.fromEntries(writings.map(({ name, write }) => [name, write(record[name])])),
-    };
-  }
-
-  function ofField(field: TableField): Writing {
-    const scalar = (useLogicalTypes ? LOGICAL_WRITINGS[field.type] : undefined) ?? WRITINGS[field.type];
-    const { type, write } =
-      field.type === "RECORD" ? ofRecord(field.fields!) : (scalar ?? { type: "string", write: same });
-    if (field.mode === "REQUIRED") return { type, write };
-    if (field.mode !== "REPEATED")
-      return { type: ["null", type], write: (value) => (value === null ? null : write(value)) };
-    return { type: { type: "array", items: type }, write: (values: never[]) => values.map((value) => write(value)) };
-  }
-
-  const { type, write } = ofRecord(fields);
-  return { schema: type, write: write as (row: Record<string, unknown>) => unknown };
 }
