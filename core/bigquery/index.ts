@@ -1,2 +1,12 @@
-export type { RowOf, SchemaInput } from "./schema.ts";
+export type {
+  AfterLoad,
+  BigQueryOptions,
+  FailedRow,
+  RangePartitioning,
+  TimePartitioning,
+  UnknownFields,
+  WriteMethod,
+  WriteResult,
+} from "./options.ts";
+export type { FieldInput, RowOf, SchemaInput } from "./schema.ts";
 export { toBigQuery } from "./to-bigquery.ts";

@@ -1,61 +1,48 @@
-import { digest } from "../base/hash.ts";
-import { getOrCreate } from "../base/values.ts";
-import { StagedText } from "../io/files/staged-text.ts";
 import type { Context } from "../model/context.ts";
-import type { TableReference, TableSchema } from "../ports/warehouse.ts";
-import type { Staged } from "../runtime/protocol/staging.ts";
+import type { NoSides, SideValues, SideViews } from "../model/view.ts";
 import type { Sink } from "../runtime/sink.ts";
-import { parseSchema, type SchemaInput } from "./schema.ts";
-import { parseTableSpec, tableName } from "./table-spec.ts";
-import { valueReader } from "./values.ts";
+import { fileLoadsSink } from "./file-loads.ts";
+import { checkOptions, refuse } from "./load-options.ts";
+import type { BigQueryOptions, PerTable, TableInput, UnknownFields, WriteResult } from "./options.ts";
+import type { RowProblem } from "./row-types.ts";
+import type { SchemaInput } from "./schema.ts";
 
-export const BIGQUERY_SINK = "toBigQuery";
+export { BIGQUERY_SINK } from "./file-loads.ts";
 
-export interface StagedRows extends Staged {
-  table: TableReference;
-  schema: TableSchema;
-  rows: number;
-}
+/** Nothing if rows fit the schema. Otherwise a type that no value has, whose name in the error says what is wrong. */
+type Checked<Row, S, U> = [RowProblem<Row, S, U extends "reject" ? false : true>] extends [never]
+  ? unknown
+  : { problem: RowProblem<Row, S, U extends "reject" ? false : true> };
 
-export function toBigQuery<T>(
-  table: string | ((row: T, context: Context) => string),
-  options: { schema: SchemaInput },
-): Sink<T, void> {
-  const schema = parseSchema(options.schema);
-  const readers = schema.fields.map(valueReader);
-  return {
-    kind: BIGQUERY_SINK,
-    label: `${BIGQUERY_SINK} ${typeof table === "string" ? table : "(by row)"}`,
-    open(bundle, lane) {
-      const files = new Map<string, { table: TableReference; text: StagedText }>();
-      return {
-        push(value, at) {
-          try {
-            const spec = typeof table === "string" ? table : table(value, at as Context);
-            const row = schema.fields.map(({ name }, i) => [
-              name,
-              readers[i]((value as Record<string, unknown>)[name]),
-            ]);
-            const open = () => ({
-              table: parseTableSpec(spec, bundle.runtime.settings.projectId),
-              text: new StagedText(bundle.staging.create("json")),
-            });
-            getOrCreate(files, spec, open).text.addRow(`${JSON.stringify(Object.fromEntries(row))}\n`);
-          } catch (error) {
-            bundle.reject(lane.node.name, error, value, at);
-          }
-        },
-        flush: async () => void (await Promise.all([...files.values()].map(({ text }) => text.flush()))),
-        finish: () =>
-          Promise.all(
-            [...files.values()].map(async ({ table, text }) => ({
-              laneKey: lane.key,
-              actor: digest(tableName(table)),
-              items: [{ ...(await text.close()), table, schema } satisfies StagedRows],
-            })),
-          ),
-      };
-    },
-    result() {},
-  };
+type Options<T, V extends SideViews, U> = Omit<BigQueryOptions<T, V>, "schema" | "row" | "unknownFields"> & {
+  /** What to do with a field that has no column. Default `"reject"`: set its row aside. */
+  unknownFields?: U;
+};
+type SchemaFunction<V> = Exclude<PerTable<SchemaInput, V>, SchemaInput>;
+
+/**
+ * Writes elements to a BigQuery table, or to the table that a function picks for each. By default that is done with
+ * load jobs: each row exactly once, each batch whole, and within BigQuery's quotas.
+ */
+export function toBigQuery<T, Row, S extends SchemaInput = SchemaInput, V extends SideViews = NoSides, U extends UnknownFields = "reject">(
+  table: TableInput<NoInfer<T>, NoInfer<V>>,
+  options: Options<NoInfer<T>, V, U> & {
+    /** By default, that of the table, which must then exist. */
+    schema?: S | SchemaFunction<NoInfer<V>>;
+    /** Turns an element into the row that is stored, so that a table can be picked by a field that is not. */
+    row: (element: NoInfer<T>, context: Context<SideValues<NoInfer<V>>>) => Row & NoInfer<Checked<Row, S, U>>;
+  },
+): Sink<T, WriteResult<T>>;
+export function toBigQuery<T, S extends SchemaInput = SchemaInput, V extends SideViews = NoSides, U extends UnknownFields = "reject">(
+  table: TableInput<T, NoInfer<V>>,
+  options?: Options<NoInfer<T>, V, U> & {
+    /** By default, that of the table, which must then exist. */
+    schema?: (S & NoInfer<Checked<T, S, U>>) | SchemaFunction<NoInfer<V>>;
+    row?: undefined;
+  },
+): Sink<T, WriteResult<T>>;
+export function toBigQuery(table: TableInput<unknown>, options: BigQueryOptions = {}): Sink<unknown, WriteResult> {
+  checkOptions(options);
+  if ((options.method ?? "FILE_LOADS") !== "FILE_LOADS") refuse(`The method ${options.method} is not available.`);
+  return fileLoadsSink(table, options);
 }

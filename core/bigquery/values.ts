@@ -80,7 +80,11 @@ function recordReader(
       values[position] = item;
     }
     const record = { ...empty };
-    for (let i = 0; i < fields.length; i++) record[fields[i].name] = readers[i](values[i]);
+    for (let i = 0; i < fields.length; i++) {
+      const { name } = fields[i];
+      // An instance of a class may hold a column in a getter, which is not among its keys.
+      record[name] = readers[i](values[i] === undefined && !(name in Object.prototype) ? value[name] : values[i]);
+    }
     return record;
   };
 }

@@ -1,0 +1,125 @@
+import { digest } from "../base/hash.ts";
+import { getOrCreate } from "../base/values.ts";
+import type { Context } from "../model/context.ts";
+import type { SinkNode } from "../plan/graph.ts";
+import type { Lane } from "../plan/plan.ts";
+import type { TableField } from "../ports/warehouse.ts";
+import type { Bundle } from "../runtime/bundle/bundle.ts";
+import type { Delivery } from "../runtime/protocol/delivery.ts";
+import type { Writer } from "../runtime/sink.ts";
+import { type AvroRows, avroRows, nameUnfitForAvro } from "./avro.ts";
+import type { Destination, Destinations } from "./destinations.ts";
+import { requiringKeys, rowStamper, stagedSchema } from "./feeds.ts";
+import { MAX_PARTITIONS_PER_JOB, partitionFinder } from "./layout.ts";
+import { deliveryOf, FILE_ROUTER, type LoadItem, type LoadOptions, type VersionNotice } from "./load-items.ts";
+import { type FileOptions, refuse } from "./load-options.ts";
+import { type Encoder, jsonRowEncoder } from "./row-encoder.ts";
+import { type RowReceiver, RowRouter } from "./row-router.ts";
+import { decoratorOf, parseTableSpec } from "./table-spec.ts";
+import { AvroFile, type FileSeries, JsonFile, TempFiles } from "./temp-files.ts";
+import { GrowingSchema } from "./unknown-fields.ts";
+import { rowReader } from "./values.ts";
+
+const MAX_CACHED_ENCODERS = 200;
+const encoders = new Map<string, Encoder>();
+
+/** Tables and bundles with the same columns share one compiled encoder, and so what the engine has learnt of it. */
+function encoderFor(fields: TableField[]): Encoder {
+  if (encoders.size > MAX_CACHED_ENCODERS) encoders.clear();
+  return getOrCreate(encoders, JSON.stringify(fields), () => jsonRowEncoder(fields));
+}
+
+export function checkAvroNames(fields: TableField[]): void {
+  const name = nameUnfitForAvro(fields);
+  if (name !== undefined) refuse(`Avro cannot name the column "${name}". Leave tempFileFormat out.`);
+}
+
+export function checkDecorator(table: Destination["table"], { merge, sourceFileColumn }: LoadOptions): void {
+  if (decoratorOf(table) !== undefined && (merge ?? sourceFileColumn))
+    refuse(`${merge ? "mergeOn" : `onChange: "replace"`} changes a table with SQL, which cannot name a $partition. Name the whole table.`);
+}
+
+/** Checks a bundle's rows, stages them as files, and tells each table's actor of them. */
+export class FileLoadsWriter implements Writer {
+  readonly #destinations: Destinations;
+  readonly #options: LoadOptions;
+  readonly #isAvro: boolean;
+  readonly #bundle: Bundle;
+  readonly #laneKey: string;
+  readonly #router: RowRouter;
+  readonly #files: TempFiles;
+  readonly #stamp: ReturnType<typeof rowStamper>;
+  readonly #items: (() => LoadItem)[] = [];
+  readonly #avro = new Map<string, Promise<AvroRows>>();
+
+  constructor(destinations: Destinations, options: LoadOptions & { files: FileOptions }, bundle: Bundle, lane: Lane<SinkNode>) {
+    const { files, ...loadOptions } = options;
+    this.#destinations = destinations;
+    this.#options = loadOptions;
+    this.#isAvro = files.isAvro;
+    this.#bundle = bundle;
+    this.#laneKey = lane.key;
+    this.#files = new TempFiles(bundle.staging, bundle.runtime.objects, files);
+    this.#stamp = rowStamper(options);
+    this.#router = new RowRouter(destinations, bundle, lane.node, (destination) => this.#open(destination));
+  }
+
+  push(element: unknown, at: Context<unknown>): void {
+    this.#router.push(element, at);
+  }
+
+  async flush(): Promise<void> {
+    await this.#router.flush();
+    await this.#files.flush();
+  }
+
+  async finish(): Promise<Delivery[]> {
+    await this.#router.flush();
+    await this.#files.finish();
+    const laneKey = this.#laneKey;
+    const options = this.#options;
+    const items = this.#items.map((item) => item()).filter(({ files }) => files.length > 0);
+    if (options.sourceFileColumn === undefined) return items.map((item) => deliveryOf(laneKey, item));
+    // A version with no rows for a table must still take the earlier version's rows out of it.
+    const { table } = this.#destinations;
+    if (typeof table !== "string") return [{ laneKey, actor: FILE_ROUTER, items: [{ options } satisfies VersionNotice, ...items] }];
+    const target = { table: parseTableSpec(table, this.#bundle.runtime.settings.projectId), layout: {}, options };
+    return [deliveryOf(laneKey, items[0] ?? { target, files: [] })];
+  }
+
+  async #open(destination: Destination): Promise<RowReceiver> {
+    const { table, layout, additionalParameters, declaredSchema } = destination;
+    checkDecorator(table, this.#options);
+    const schema = stagedSchema(destination.schema, this.#options);
+    const fields = requiringKeys(schema, this.#options.merge);
+    const grows = this.#destinations.options.unknownFields === "add";
+    const growing = grows ? new GrowingSchema({ fields }, encoderFor(fields)) : undefined;
+    const { series, encode } = this.#isAvro
+      ? await this.#avroFiles(fields)
+      : { series: this.#files.series(() => new JsonFile()) as FileSeries<unknown>, encode: growing?.encode ?? encoderFor(fields) };
+    const partitionOf = partitionFinder(table, layout, fields);
+    const partitions = new Set<string>();
+    const options = grows ? { ...this.#options, grownFrom: digest(JSON.stringify(declaredSchema ?? null)) } : this.#options;
+    this.#items.push(() => ({
+      target: { table, schema: growing?.schema ?? schema, layout, additionalParameters, options },
+      files: series.written,
+      partitions: partitionOf && [...partitions],
+    }));
+
+    const stamp = this.#stamp;
+    if (!stamp && !partitionOf) return (row) => series.add(encode(row));
+    return (row, at) => {
+      const encoded = encode(stamp ? stamp(row, at) : row);
+      const partition = partitionOf?.(row as Record<string, unknown>);
+      series.add(encoded);
+      if (partition !== undefined && partitions.size <= MAX_PARTITIONS_PER_JOB) partitions.add(partition);
+    };
+  }
+
+  async #avroFiles(fields: TableField[]): Promise<{ series: FileSeries<unknown>; encode: (row: unknown) => unknown }> {
+    checkAvroNames(fields);
+    const avro = await getOrCreate(this.#avro, JSON.stringify(fields), () => avroRows({ fields }));
+    const read = rowReader(fields, { wideIntegers: true });
+    return { series: this.#files.series(() => new AvroFile(avro)), encode: (row) => avro.encode(read(row)) };
+  }
+}
