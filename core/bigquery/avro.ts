@@ -41,8 +41,8 @@ export function nameUnfitForAvro(fields: TableField[]): string | undefined {
   return undefined;
 }
 
-/** An avsc type whose longs are bigints and whose unions are not wrapped. */
-export async function avroType(avroSchema: object): Promise<Type> {
+/** An avsc type whose longs are bigints. */
+export async function avroType(avroSchema: object, wrapUnions: "never" | "always" = "never"): Promise<Type> {
   const { default: avro } = await import("avsc");
   const long = avro.types.LongType.__with({
     fromBuffer: (bytes: Buffer) => bytes.readBigInt64LE(),
@@ -58,8 +58,7 @@ export async function avroType(avroSchema: object): Promise<Type> {
   });
   const typeHook = (schema: unknown): Type | undefined =>
     schema === "long" || (schema as { type?: unknown } | null)?.type === "long" ? long : undefined;
-  // A union of null and such a long cannot be told from the value unless avsc is told to leave it unwrapped.
-  return avro.Type.forSchema(avroSchema as Schema, { typeHook, wrapUnions: "never" });
+  return avro.Type.forSchema(avroSchema as Schema, { typeHook, wrapUnions });
 }
 
 /** Maps a BigQuery schema to Avro with logical types, and rows to and from it. */
@@ -69,7 +68,7 @@ export async function avroRows(schema: TableSchema, options: AvroOptions = {}): 
     parse(text, null, (digits) => (/^-?\d+$/.test(digits) ? narrow(BigInt(digits)) : Number(digits)));
   const { avro: avroSchema, to, from } = recordMapping(schema.fields, "Root", { ...options, parseJson });
   const [type, long, metadata] = await Promise.all(
-    [avroSchema as object, { type: "long" }, { type: "map", values: "bytes" }].map(avroType),
+    [avroSchema as object, { type: "long" }, { type: "map", values: "bytes" }].map((each) => avroType(each)),
   );
   const fromAvro = from as (record: unknown) => Row;
   return {

@@ -2,17 +2,17 @@ import { getOrCreate } from "../../core/base/values.ts";
 import { deliveryOf, type LoadItem, type Retry } from "../../core/bigquery/load-items.ts";
 import { baseTable, tableName } from "../../core/bigquery/table-spec.ts";
 import { receiptWrite } from "../../core/io/files/receipts.ts";
-import { type Context, NO_FIRING } from "../../core/model/context.ts";
+import { NO_FIRING } from "../../core/model/context.ts";
 import { GLOBAL_WINDOW } from "../../core/model/windows.ts";
 import { LIVE } from "../../core/plan/plan.ts";
 import type { Write } from "../../core/ports/documents.ts";
 import { type DeadLetter, deadLettersName, deadLetterWork } from "../../core/runtime/bundle/dead-letters.ts";
-import { ElementWriter } from "../../core/runtime/bundle/element-writer.ts";
 import type { Step, Turn } from "../../core/runtime/protocol/actor.ts";
 import { inlineBlock } from "../../core/runtime/protocol/blocks.ts";
 import type { Delivery } from "../../core/runtime/protocol/delivery.ts";
 import { readRun } from "../../core/runtime/protocol/run-records.ts";
 import { fileName } from "../../core/runtime/protocol/work.ts";
+import type { StoredElement, Task } from "../../core/runtime/task.ts";
 import { type Batch, type Failure, filesOf, partsOf, rowsIn, WRITE_JOB } from "./batch.ts";
 import { MAX_LIVE_PARTS } from "./seal.ts";
 import { deleteTempTables } from "./temp-tables.ts";
@@ -37,14 +37,20 @@ export async function finishBatch(turn: Turn<unknown>, batch: Batch, hold: numbe
 
   const jobs = Object.entries(batch.succeeded);
   const jobsOf = (route: string, temporary: string): unknown[] =>
-    jobs.filter(([name]) => (name === WRITE_JOB ? batch.route === route : name.startsWith(temporary))).map(([, job]) => job);
+    jobs
+      .filter(([name]) => (name === WRITE_JOB ? batch.route === route : name.startsWith(temporary)))
+      .map(([, job]) => job);
   const [loadJobs, copyJobs] = [jobsOf("load", "load"), jobsOf("copy", "gather")];
   const files = filesOf(batch.groups).map(({ staged: uri, sizeBytes, rows }) => ({ uri, sizeBytes, rows }));
   const parked = failure && (await park(turn, batch, failure));
   return {
-    writes: [...writes, ...(isNewlyWritten ? snapshotWrites(scope, batch.target, batch.groups) : []), ...(parked?.writes ?? [])],
+    writes: [
+      ...writes,
+      ...(isNewlyWritten ? snapshotWrites(scope, batch.target, batch.groups) : []),
+      ...(parked?.writes ?? []),
+    ],
     create: parked?.create,
-    deliveries: isNewlyWritten ? await outputs(turn, batch, { files, loadJobs, copyJobs }, hold) : [],
+    deliveries: isNewlyWritten ? outputs(turn, batch, { files, loadJobs, copyJobs }, hold) : [],
     counts: {
       loadJobs: loadJobs.length,
       copyJobs: copyJobs.length,
@@ -71,24 +77,31 @@ async function receiptsOf({ attempt }: Turn<unknown>, batch: Batch): Promise<Wri
   for (const { origin, files } of parts) {
     const { file, revision } = origin!;
     const { uri, generation, checksum } = file!;
-    const create = (): WrittenReceipt => ({ ...common, jobIds: [...common.jobIds], uri, generation, checksum, revision, rows: 0 });
+    const create = (): WrittenReceipt => ({
+      ...common,
+      jobIds: [...common.jobIds],
+      uri,
+      generation,
+      checksum,
+      revision,
+      rows: 0,
+    });
     getOrCreate(receipts, `${generation} ${revision} ${uri}`, create).rows += rowsIn(files);
   }
   return [...receipts.values()];
 }
 
 /** Hands each output's elements, paired with the destination, to the stage that reads it, if one does. */
-async function outputs(turn: Turn<unknown>, batch: Batch, elements: Record<string, unknown[]>, hold = -Infinity): Promise<Delivery[]> {
+function outputs(turn: Turn<unknown>, batch: Batch, elements: Record<string, unknown[]>, hold = -Infinity): Delivery[] {
   const { lane, attempt } = turn;
   const timestamp = Math.max(attempt.runtime.clock.now(), hold);
-  const at = { timestamp, window: GLOBAL_WINDOW, pane: NO_FIRING, line: 0 } as Context<unknown>;
+  const at = { timestamp, window: GLOBAL_WINDOW, pane: NO_FIRING, line: 0 };
   const deliveries: Delivery[] = [];
-  for (const next of lane.downstream) {
-    const writer = new ElementWriter(attempt.staging, next);
-    for (const { node, tag } of next.node.inputs) {
-      if (node === lane.node) for (const element of elements[tag] ?? []) writer.push([tableName(batch.target.table), element], at);
-    }
-    deliveries.push(...(await writer.finish()));
+  for (const { key: laneKey, node: reader } of lane.downstream) {
+    const values = reader.inputs.flatMap(({ node, tag }) => (node === lane.node ? (elements[tag] ?? []) : []));
+    const stored = values.map((value): StoredElement => ({ ...at, value: [tableName(batch.target.table), value] }));
+    if (stored.length > 0)
+      deliveries.push({ laneKey, items: [{ type: "elements", block: inlineBlock(stored) } satisfies Task] });
   }
   return deliveries;
 }
@@ -110,19 +123,32 @@ async function park({ attempt, lane }: Turn<unknown>, batch: Batch, failure: Fai
   );
 
   const rowsByFile = new Map<string | undefined, number>();
-  for (const { origin, files } of partsOf(batch.groups)) rowsByFile.set(origin?.file?.uri, (rowsByFile.get(origin?.file?.uri) ?? 0) + rowsIn(files));
+  for (const { origin, files } of partsOf(batch.groups))
+    rowsByFile.set(origin?.file?.uri, (rowsByFile.get(origin?.file?.uri) ?? 0) + rowsIn(files));
   const step = lane.node.name;
-  const covering = [...rowsByFile].filter(([, rows]) => rows > 0).map(([file, rows]): DeadLetter => ({ step, reason, file, rows }));
+  const covering = [...rowsByFile]
+    .filter(([, rows]) => rows > 0)
+    .map(([file, rows]): DeadLetter => ({ step, reason, file, rows }));
   const letters = isWritten || covering.length === 0 ? [{ step, reason, rows: 0 }] : covering;
   const count = letters.reduce((rows, letter) => rows + letter.rows, 0);
-  const [work] = deadLetterWork(runtime, scope, { laneKey: lane.key, count, blocks: [inlineBlock(letters)], redeliver });
+  const [work] = deadLetterWork(runtime, scope, {
+    laneKey: lane.key,
+    count,
+    blocks: [inlineBlock(letters)],
+    redeliver,
+  });
   const uris = letters.flatMap(({ file }: DeadLetter) => file ?? []).slice(0, MAX_LIVE_PARTS);
   work.fields.names = [...uris.map(fileName), ...uris.map(deadLettersName)];
 
   // The run goes on, so that every other table is either written or reported, and then ends as failed.
   const run = scope === LIVE ? undefined : await readRun(runtime.documents);
-  const writes: Write[] = run?.value?.id === scope && run.value.error === undefined ? [run.replace({ ...run.value, error: reason })] : [];
+  const writes: Write[] =
+    run?.value?.id === scope && run.value.error === undefined ? [run.replace({ ...run.value, error: reason })] : [];
   // BigQuery's own message may quote a row, so it stays out of the log.
-  attempt.log("ERROR", "dead-letters", `A batch for ${destination} was set aside. \`weirflow dead-letters\` has the reason.`);
+  attempt.log(
+    "ERROR",
+    "dead-letters",
+    `A batch for ${destination} was set aside. \`weirflow dead-letters\` has the reason.`,
+  );
   return { create: [work], writes, counts: { deadLetters: Math.max(count, 1) } };
 }

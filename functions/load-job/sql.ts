@@ -17,7 +17,7 @@ export type DialectName = Settings["sqlDialect"];
 interface Dialect {
   column(name: string): string;
   table(table: TableReference): string;
-  isIn(value: string, array: string): string;
+  isIn(value: string, parameter: string): string;
   /** Text that differs between any two rows that differ. */
   rowText(alias: string): string;
 }
@@ -28,13 +28,13 @@ const DIALECTS: Record<DialectName, Dialect> = {
   googlesql: {
     column: backquoted,
     table: ({ projectId, datasetId, tableId }) => [projectId, datasetId, tableId].map(backquoted).join("."),
-    isIn: (value, array) => `${value} IN UNNEST(${array})`,
+    isIn: (value, parameter) => `${value} IN UNNEST(@${parameter})`,
     rowText: (alias) => `TO_JSON_STRING(${alias})`,
   },
   duckdb: {
     column: duckdbIdentifier,
     table: duckdbTableName,
-    isIn: (value, array) => `${value} IN (SELECT unnest(${array}))`,
+    isIn: (value, parameter) => `${value} IN (SELECT unnest($${parameter}))`,
     rowText: (alias) => `CAST(${alias} AS VARCHAR)`,
   },
 };
@@ -49,7 +49,11 @@ export interface SqlWrite {
   columns: string[];
 }
 
-export function queryConfiguration(dialect: DialectName, query: string, queryParameters?: QueryParameter[]): Job["configuration"] {
+export function queryConfiguration(
+  dialect: DialectName,
+  query: string,
+  queryParameters?: QueryParameter[],
+): Job["configuration"] {
   return {
     query: { query, useLegacySql: false, ...(queryParameters && { parameterMode: "NAMED", queryParameters }) },
     ...(dialect === "duckdb" && { labels: DUCKDB_SQL_LABEL }),
@@ -61,11 +65,15 @@ function transaction(...statements: string[]): string {
 }
 
 /** Puts the batch in place of the rows of some files, or with none given, of all rows. */
-export function replaceRows(name: DialectName, write: SqlWrite, only?: { column: string; files: string[] }): Job["configuration"] {
+export function replaceRows(
+  name: DialectName,
+  write: SqlWrite,
+  only?: { column: string; files: string[] },
+): Job["configuration"] {
   const dialect = DIALECTS[name];
   const columns = write.columns.map((column) => dialect.column(column)).join(", ");
   const query = transaction(
-    `DELETE FROM ${dialect.table(write.table)} WHERE ${only ? dialect.isIn(dialect.column(only.column), "@files") : "TRUE"}`,
+    `DELETE FROM ${dialect.table(write.table)} WHERE ${only ? dialect.isIn(dialect.column(only.column), "files") : "TRUE"}`,
     `INSERT INTO ${dialect.table(write.table)} (${columns}) SELECT ${columns} FROM ${dialect.table(write.batch)}`,
   );
   const files: QueryParameter | undefined = only && {
@@ -90,7 +98,8 @@ export function mergeRows(name: DialectName, write: SqlWrite, merge: MergeOption
   const sameKey = (alias: string): string => keys.map((key) => `${of(alias, key)} = ${of(NEW, key)}`).join(" AND ");
   const isNotOlderThan = (alias: string): string =>
     newestBy ? `(${of(alias, newestBy)} IS NULL OR ${of(NEW, newestBy)} >= ${of(alias, newestBy)})` : "TRUE";
-  const update = (columns: string[]): string => `UPDATE SET ${columns.map((column) => `${quote(column)} = ${of(NEW, column)}`).join(", ")}`;
+  const update = (columns: string[]): string =>
+    `UPDATE SET ${columns.map((column) => `${quote(column)} = ${of(NEW, column)}`).join(", ")}`;
   const insert = (columns: string[]): string =>
     `INSERT (${columns.map(quote).join(", ")}) VALUES (${columns.map((column) => of(NEW, column)).join(", ")})`;
 
@@ -123,11 +132,18 @@ export function readsBatch(afterLoad: LoadOptions["afterLoad"]): boolean {
 }
 
 /** The user's SQL with its placeholders filled in. `batch` is needed only if the SQL names it. */
-export function afterLoadSql(name: DialectName, { afterLoad, merge }: LoadOptions, table: TableReference, batch?: TableReference): string {
+export function afterLoadSql(
+  name: DialectName,
+  { afterLoad, merge }: LoadOptions,
+  table: TableReference,
+  batch?: TableReference,
+): string {
   const dialect = DIALECTS[name];
   return afterLoad![name].replace(/\{\{(table|batch)\}\}/g, (_, placeholder) => {
     if (placeholder === "table") return dialect.table(baseTable(table));
     const except = name === "duckdb" ? "EXCLUDE" : "EXCEPT";
-    return merge ? `(SELECT * ${except} (${dialect.column(ORDER_COLUMN)}) FROM ${dialect.table(batch!)})` : dialect.table(batch!);
+    return merge
+      ? `(SELECT * ${except} (${dialect.column(ORDER_COLUMN)}) FROM ${dialect.table(batch!)})`
+      : dialect.table(batch!);
   });
 }
