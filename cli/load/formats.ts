@@ -25,9 +25,12 @@ const BY_EXTENSION: Record<string, FormatName | undefined> = {
   ".log": "lines",
 };
 
-export function formatNameOf(uri: string, { format, delimiter }: ReadingOptions): FormatName {
+export function formatNameOf(uri: string, options: ReadingOptions): FormatName {
   const byName = BY_EXTENSION[extname(uri.replace(GZIP_EXTENSION, "")).toLowerCase()];
-  const name = format ?? (delimiter !== undefined && (byName ?? "lines") === "lines" ? "csv" : byName);
+  // Spreadsheets save tab-separated text as .txt.
+  const hasColumns = (): boolean =>
+    options.delimiter !== undefined || (byName === "lines" && (fieldsOf(options)?.length ?? 0) > 1);
+  const name = options.format ?? ((byName ?? "lines") === "lines" && hasColumns() ? "csv" : byName);
   if (name) return name;
   throw new WeirflowError(
     "usage",

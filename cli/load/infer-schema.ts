@@ -3,7 +3,7 @@ import { parseSchema } from "../../core/bigquery/schema.ts";
 import { OPENERS } from "../../core/formats/binary/index.ts";
 import { findLayout } from "../../core/formats/csv/layout.ts";
 import { cellsOf, cellText, csvFramer } from "../../core/formats/csv/records.ts";
-import { hasStrayCells, headerNames } from "../../core/formats/csv/rows.ts";
+import { hasStrayCells, headerNames, isEmptyRow } from "../../core/formats/csv/rows.ts";
 import { likelyMark } from "../../core/formats/csv/survey.ts";
 import type { Format, ReadableFile } from "../../core/formats/format.ts";
 import { jsonFormat } from "../../core/formats/json/json.ts";
@@ -24,38 +24,47 @@ export interface Inference extends TableSchema {
   notes: string[];
 }
 
-type Inspector = (file: ReadableFile, row: ColumnGuess, options: ReadingOptions) => Promise<void>;
+/** Says whether the file shows anything of its types, which a lone header does not. */
+type Inspector = (file: ReadableFile, row: ColumnGuess, options: ReadingOptions) => Promise<boolean>;
 
-/** Looks at every row of every file, so that no value can surprise the load. Undefined if they have no columns. */
+/** Looks at every row of every file, so that no value can surprise the load. Undefined if they have no rows. */
 export async function inferSchema(
   objects: Objects,
   files: StoredObject[],
   options: ReadingOptions,
 ): Promise<Inference | undefined> {
   const row = new ColumnGuess(options);
+  const notes = new Set<string>();
+  let hasRows = false;
   for (const object of files) {
+    const format = formatNameOf(object.uri, options);
+    if (format === "lines" && !options.format)
+      notes.add("Text is loaded line by line. If it has columns, give --format csv.");
     try {
-      await INSPECTORS[formatNameOf(object.uri, options)](readableFile(objects, object), row, options);
+      hasRows = (await INSPECTORS[format](readableFile(objects, object), row, options)) || hasRows;
     } catch (cause) {
       if (!(cause instanceof WeirflowError)) throw cause;
       throw new WeirflowError("failed", `${object.uri}: ${cause.message}`, { cause });
     }
   }
-  return row.members.size === 0 ? undefined : { ...parseSchema(row.fields()), notes: row.surprises() };
+  return hasRows ? { ...parseSchema(row.fields()), notes: [...notes, ...row.surprises()] } : undefined;
 }
 
-async function inspectCsv(stored: ReadableFile, row: ColumnGuess, options: ReadingOptions): Promise<void> {
+async function inspectCsv(stored: ReadableFile, row: ColumnGuess, options: ReadingOptions): Promise<boolean> {
   const file = await asUtf8(stored, options);
   const layout = await findLayout(file, options, undefined);
-  if (!layout) return;
+  if (!layout) return false;
   const { header } = layout;
   const names = headerNames(header);
   const named = row.membersFor(names.filter((_, i) => header[i] !== "")).values();
   // A column with no name counts only once it has a value.
   const columns = header.map((name) => (name === "" ? undefined : (named.next().value as ColumnGuess).scalars));
   const trims = options.trim ?? true;
+  let hasRows = false;
   for await (const [frame] of frames(file, layout.body, csvFramer(layout))) {
+    hasRows ||= frame.problems.size > 0;
     for (const cells of cellsOf(frame, layout)) {
+      hasRows ||= !isEmptyRow(cells);
       // A row of the wrong width is a bad row, and must not widen any type.
       if (cells.length < header.length ? !options.allowJaggedRows : hasStrayCells(cells, header.length)) continue;
       for (let i = 0; i < header.length && i < cells.length; i++) {
@@ -69,6 +78,7 @@ async function inspectCsv(stored: ReadableFile, row: ColumnGuess, options: Readi
     layout.delimiter,
   );
   for (const column of columns) column?.endFile(likely);
+  return hasRows;
 }
 
 function inspectRecords(notation: Notation, formatFor: (options: ReadingOptions) => Format<unknown>): Inspector {
@@ -77,7 +87,8 @@ function inspectRecords(notation: Notation, formatFor: (options: ReadingOptions)
     await formatFor(options).read(file, undefined, {
       row(value, line) {
         if (isRecord(value)) row.add(value, notation);
-        else firstProblem ??= `Line ${line} holds ${preview(value)}, and a row must be an object.`;
+        if (!isRecord(value) || row.members.size === 0)
+          firstProblem ??= `Line ${line} holds ${preview(value)}, and a row must be an object with fields.`;
       },
       // The load itself reports it, unless there is nothing to load.
       reject: ({ line, error }) => void (firstProblem ??= `Line ${line}: ${messageOf(error)}`),
@@ -85,6 +96,7 @@ function inspectRecords(notation: Notation, formatFor: (options: ReadingOptions)
     });
     if (row.members.size === 0 && firstProblem) throw badFile(firstProblem);
     for (const column of row.all()) column.scalars.endFile(undefined);
+    return row.members.size > 0;
   };
 }
 
@@ -93,6 +105,7 @@ function inspectDeclared(name: keyof typeof OPENERS): Inspector {
     const declared = await OPENERS[name](file).catch((error: unknown) => Promise.reject(damaged(name, error) as Error));
     if (!declared.row.fields) throw badFile("Its rows are not records.");
     row.declare(declared.row.fields);
+    return true;
   };
 }
 
@@ -101,7 +114,10 @@ const INSPECTORS: Record<FormatName, Inspector> = {
   jsonl: inspectRecords("json", (options) => jsonlFormat(options, new TypedRecords({}, true))),
   json: inspectRecords("json", (options) => jsonFormat(options, new TypedRecords({}, true))),
   xml: inspectRecords("xml", FORMATS.xml),
-  lines: async (_, row) => row.declare([{ name: "line", type: "STRING" }]),
+  async lines(_, row) {
+    row.declare([{ name: "line", type: "STRING" }]);
+    return true;
+  },
   avro: inspectDeclared("avro"),
   parquet: inspectDeclared("parquet"),
 };

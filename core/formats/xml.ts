@@ -3,7 +3,7 @@ import { preview } from "../base/errors.ts";
 import type { RowOf, SchemaInput } from "../bigquery/schema.ts";
 import type { Format, ReadableFile } from "./format.ts";
 import { JSONL_RULES } from "./json/jsonl.ts";
-import { badFile, MAX_DEPTH, MAX_ROW_BYTES, rowTooLong, TOO_DEEP } from "./limits.ts";
+import { badFile, MAX_COLUMNS, MAX_DEPTH, MAX_ROW_BYTES, rowTooLong, TOO_DEEP, TOO_WIDE } from "./limits.ts";
 import { checkOptions, matching, type OptionRules } from "./options.ts";
 import { readRange } from "./readable.ts";
 import { asUtf8, ENCODING_RULES, type EncodingOptions } from "./text/encoding.ts";
@@ -37,7 +37,8 @@ const MAX_NAMES_SHOWN = 12;
 
 const localName = (name: string): string => name.slice(name.indexOf(":") + 1);
 
-function addField({ fields }: Element, name: string, value: unknown): void {
+function addField({ fields, line }: Element, name: string, value: unknown): void {
+  if (fields.size > MAX_COLUMNS) throw badFile(`The element at line ${line} ${TOO_WIDE}`);
   if (!fields.get(name)?.push(value)) fields.set(name, [value]);
 }
 

@@ -85,8 +85,8 @@ export async function readHeader(file: Bytes): Promise<Header & { end: number }>
       const bytes = await cursor.peek(count);
       if (bytes.toString("latin1", 0, MAGIC.length) !== MAGIC)
         throw new Error("it does not start as a container file does.");
-      const { value, offset } = HEADER.decode(bytes, MAGIC.length);
-      if (offset >= 0) return { meta: value.meta, sync: value.sync, end: offset };
+      const decoded = HEADER.decode(bytes, MAGIC.length);
+      if (decoded.offset >= 0) return { ...(decoded.value as Header), end: decoded.offset };
     }
     throw new Error("its header does not end.");
   } finally {

@@ -132,12 +132,18 @@ function readingOf(rows: Row[], delimiter: string, names: Set<string>, seeksHead
     // All that follows a row which is mostly the schema's names is data.
     if (matches > 1 && matches > rows[headerAt].filled / 2) break;
   }
-  if (names.size === 0 && seeksHeader) headerAt = afterTitles(rows);
+  if (names.size === 0 && seeksHeader) {
+    const candidate = afterTitles(rows);
+    if (agreementWith(rows, candidate) > 0.5) headerAt = candidate;
+  }
+  return { delimiter, rows, headerAt, matches, agreement: agreementWith(rows, headerAt) };
+}
+
+function agreementWith(rows: Row[], headerAt: number): number {
   const later = rows.slice(headerAt + 1);
-  const header = rows[headerAt] as Row | undefined;
-  const named = header ? header.cells.findLastIndex(Boolean) + 1 : 0;
-  const fits = ({ cells }: Row): boolean => cells.length >= named && !cells.slice(named).some(Boolean);
-  return { delimiter, rows, headerAt, matches, agreement: later.length ? later.filter(fits).length / later.length : 1 };
+  if (later.length === 0) return 1;
+  const named = rows[headerAt].cells.findLastIndex(Boolean) + 1;
+  return later.filter(({ cells }) => cells.length >= named && !cells.slice(named).some(Boolean)).length / later.length;
 }
 
 /** A title is a row that is too empty to be the header of the rows below it. */
@@ -153,7 +159,7 @@ function afterTitles(rows: Row[]): number {
     const isTitle = (row: Row, at: number): boolean =>
       widths[at] < widths[i] && (row.filled <= 1 || isSetOff || 2 * row.filled <= candidate.filled);
     const isHeader = widths[i] >= reachOfRowsFrom(i) && candidate.filled > widths[i] / 2;
-    if (isHeader && titles.every(isTitle) && candidate.cells.every((cell) => kindOf(cell) !== "value")) return i;
+    if (isHeader && titles.every(isTitle) && !candidate.cells.some(isValue)) return i;
   }
   return 0;
 }
@@ -185,11 +191,13 @@ function bestReading(readings: Reading[]): Reading {
 }
 
 /** A year is as likely to be a column's name as a value. */
-function kindOf(cell: string): "empty" | "text" | "year" | "value" {
-  if (cell === "") return "empty";
+function kindOf(cell: string): "text" | "year" | "number" | "moment" {
   if (/^(?:19|20)\d\d$/.test(cell)) return "year";
-  return (plainNumber(cell, ".") ?? plainNumber(cell, ",") ?? parseMoment(cell)) ? "value" : "text";
+  if (plainNumber(cell, ".") ?? plainNumber(cell, ",")) return "number";
+  return parseMoment(cell) ? "moment" : "text";
 }
+
+const isValue = (cell: string): boolean => ["number", "moment"].includes(kindOf(cell));
 
 function checkHeader({ rows, headerAt, matches }: Reading, options: CsvOptions, fields?: TableField[]): void {
   const { cells, line, problem } = rows[headerAt];
@@ -205,15 +213,15 @@ function checkHeader({ rows, headerAt, matches }: Reading, options: CsvOptions, 
   }
 
   const later = rows.slice(headerAt + 1);
-  const holdsValues = (column: number): boolean =>
-    later.some((row) => /value|year/.test(kindOf(row.cells[column] ?? "")));
-  const isLikeData = (cell: string, column: number): boolean =>
-    cell === "" || (kindOf(cell) !== "text") === holdsValues(column);
-  if (options.header === undefined && cells.some((cell) => kindOf(cell) === "value") && cells.every(isLikeData))
+  const kindAsData = (cell = ""): string => kindOf(cell).replace("year", "number");
+  const kindBelow = (column: number): string =>
+    later.map((row) => kindAsData(row.cells[column])).find((kind) => kind !== "text") ?? "text";
+  const isLikeData = (cell: string, column: number): boolean => cell === "" || kindAsData(cell) === kindBelow(column);
+  if (options.header === undefined && cells.some(isValue) && cells.every(isLikeData))
     throw badFile(`${shown} is ambiguous: it looks like data, not a header. Set header (--header or --no-header).`);
   const above = rows[headerAt - 1] as Row | undefined;
-  const mayBeOneColumn = headerAt === 1 && above?.cells.length === 1 && above.line + 1 === line && cells.length === 2;
-  if (mayBeOneColumn && !/\s/.test(above.cells[0]) && !cells.some((_, column) => holdsValues(column))) {
+  const mayBeOneColumn = headerAt === 1 && above?.cells.length === 1 && above.line + 1 === line;
+  if (mayBeOneColumn && !/\s/.test(above.cells[0]) && cells.every((_, column) => kindBelow(column) === "text")) {
     throw badFile(
       `Line ${above.line} (${preview(above.cells[0])}) is ambiguous: it may be a title or the header. Set skipLines (--skip-lines) to the number of lines above the header, or set the delimiter option.`,
     );

@@ -66,6 +66,11 @@ test.for<[string, string[], ReadingOptions?]>([
   expect((await column(cells, options)).schema).toBe(`id:INT64,v:${type}`);
 });
 
+test("a lone header fixes no types", async () => {
+  const objects = new MemoryObjects(new ManualClock());
+  expect(await inferSchema(objects, [objects.put("gs://b/a.csv", "id,n\n,\n")], {})).toBeUndefined();
+});
+
 test("what is ambiguous is not guessed", async () => {
   await expect(column(["03/04/2026"])).rejects.toThrow(/--date-order/);
   await expect(column(["1,234"])).rejects.toThrow(/--decimal-mark/);

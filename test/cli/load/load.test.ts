@@ -12,7 +12,7 @@ function shop(files: Parameters<typeof project>[0] = {}) {
   return {
     ...place,
     load: (...args: string[]) => place.weirflow("load", "--table", "shop.orders", "--workers", "1", ...args),
-    async rows() {
+    rows: async () => {
       const { stdout } = await place.weirflow("rows", "shop.orders");
       return stdout
         .split("\n")

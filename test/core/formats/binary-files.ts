@@ -9,7 +9,7 @@ import avsc, { type Schema } from "avsc";
 export function avroFile(schema: object, rows: unknown[], options = {}) {
   const encoder = new avsc.streams.BlockEncoder(schema as Schema, options);
   for (const row of rows) encoder.write(row);
-  return buffer(encoder.end() as unknown as NodeJS.ReadableStream);
+  return buffer(encoder.end());
 }
 
 /** A query's result as DuckDB writes it. */

@@ -52,6 +52,13 @@ describe("a file as people save it gives the rows of a clean one", () => {
     ]);
   });
 
+  test("one column stays one, whatever it holds, and dates may be names", async () => {
+    expect(await rowsOf(csv(), "tags\na|b\nc\nd;e;f\ng\n")).toEqual(
+      ["a|b", "c", "d;e;f", "g"].map((tags) => ({ tags })),
+    );
+    expect(await rowsOf(csv(), "city,2026-01-01\nOslo,5\n")).toEqual([{ city: "Oslo", "2026-01-01": "5" }]);
+  });
+
   test("every pair in csv-spectrum", async (context) => {
     needsData(context);
     const names = readdirSync(join(DATA, "csv-spectrum/csvs"));
