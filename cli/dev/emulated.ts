@@ -6,6 +6,7 @@ import { grpcError } from "../../core/ports/google/grpc-errors.ts";
 import { googlePorts } from "../../core/ports/google/index.ts";
 import { pubsubOptions } from "../../core/ports/google/pubsub.ts";
 import { systemClock } from "../../core/ports/index.ts";
+import { serveBigQueryStorage } from "../../core/ports/local/fronts/bigquery-storage.ts";
 import { serveBigQuery, serveStorage } from "../../core/ports/local/fronts/index.ts";
 import { serveLoopback } from "../../core/ports/local/fronts/loopback.ts";
 import { topicPath } from "../../core/ports/messages.ts";
@@ -24,9 +25,14 @@ const TIDY_UP_MS = 1000;
 /** Google's emulators, and Google's clients for the folder's buckets and tables, wired as Terraform wires the cloud. */
 export async function emulatedServices({ folder, warehouse }: DevPlace): Promise<Services> {
   const emulators = await startEmulators();
-  const [storage, bigquery] = await Promise.all([serveStorage(folder.objects), serveBigQuery(warehouse)]);
+  const fronts = await Promise.all([
+    serveStorage(folder.objects),
+    serveBigQuery(warehouse),
+    serveBigQueryStorage(warehouse),
+  ]);
+  const [storage, bigquery, bigqueryStorage] = fronts.map(({ url }) => url);
   const { pubsub, firestore } = emulators;
-  const endpoints = { storage: storage.url, bigquery: bigquery.url, pubsub, firestore };
+  const endpoints = { storage, bigquery, bigqueryStorage, pubsub, firestore };
   // Emulators that were running already may hold what another `dev` left there, or is using.
   const topicPrefix = `dev-${systemClock.nonce()}-`;
   const landingTopic = topicPath(LOCAL_PROJECT, topicPrefix + INGEST_FUNCTION);
@@ -78,7 +84,7 @@ export async function emulatedServices({ folder, warehouse }: DevPlace): Promise
     wire,
     async close() {
       if (process.env.PUBSUB_EMULATOR_HOST) await Promise.race([topics.remove(), systemClock.sleep(TIDY_UP_MS)]);
-      await Promise.all([emulators, pushes, storage, bigquery].map((each) => each.close()));
+      await Promise.all([emulators, pushes, ...fronts].map((each) => each.close()));
     },
   };
 }

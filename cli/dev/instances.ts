@@ -131,8 +131,8 @@ export class Instance {
       // The framework caught an exception that no step was waiting for, and the invocation's fate is unknown.
       this.#endedBecause ??= `The pipeline's code threw outside a step: ${said}`;
     } catch (error) {
-      if (!(error instanceof Error && "code" in error && /^E[A-Z]+$/.test(String(error.code))))
-        this.#endedBecause ??= messageOf(error);
+      // A connection that broke means that the process is ending, and its exit tells why.
+      if (!(error as NodeJS.ErrnoException).code?.startsWith("E")) this.#endedBecause ??= messageOf(error);
     }
     await this.stop();
     throw new InstanceCrash(this.#endedBecause);

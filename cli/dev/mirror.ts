@@ -12,8 +12,8 @@ export type DocumentKey = Pick<Write, "collection" | "id">;
 /** Gives a commit its turn. `commit` never rejects: how it went is its own caller's business. */
 export type TurnGiver = (keys: DocumentKey[], commit: () => Promise<void>) => Promise<void>;
 
-/** Keeps a page within the size of one commit. */
-const SEED_PAGE_SIZE = 10;
+/** With one more document of any size, this is still well within one commit. */
+const SEED_COMMIT_LENGTH = 100_000;
 /** The commit of a process that was killed may still be on its way for this long. */
 const IN_DOUBT_MS = 10_000;
 
@@ -35,11 +35,20 @@ export class DocumentMirror {
   }
 
   async seed(): Promise<void> {
+    const writes: Write[] = [];
+    let length = 0;
     for (const collection of COLLECTIONS) {
-      for await (const page of documentPages(this.#folder, collection, "", SEED_PAGE_SIZE)) {
-        await this.#emulator.commit(page.map((document) => copyOf({ collection, id: document.id }, document)));
+      for await (const page of documentPages(this.#folder, collection, "")) {
+        for (const document of page) {
+          writes.push(copyOf({ collection, id: document.id }, document));
+          length += JSON.stringify(document).length;
+          if (length < SEED_COMMIT_LENGTH) continue;
+          await this.#emulator.commit(writes.splice(0));
+          length = 0;
+        }
       }
     }
+    await this.#emulator.commit(writes);
   }
 
   readonly around: TurnGiver = (keys, commit) => {

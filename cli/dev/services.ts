@@ -1,4 +1,5 @@
-import { INGEST_FUNCTION, type Plan, TICK_FUNCTION } from "../../core/plan/plan.ts";
+import { backoffMs, MINUTE_MS, SECOND_MS } from "../../core/base/time.ts";
+import { INGEST_FUNCTION, type Plan } from "../../core/plan/plan.ts";
 import { systemClock } from "../../core/ports/index.ts";
 import type { StoredObject } from "../../core/ports/objects.ts";
 import type { Warehouse } from "../../core/ports/warehouse.ts";
@@ -45,7 +46,6 @@ export interface Services {
 
 /** How long a load waits for more files while others are still being read. */
 const LOAD_PATIENCE_MS = 2000;
-const REDELIVER_AFTER_MS = 1000;
 
 /** The folder's own stores and a queue in this process, which need nothing but Node. */
 export async function localServices({ folder, warehouse, workers }: DevPlace): Promise<Services> {
@@ -57,6 +57,7 @@ export async function localServices({ folder, warehouse, workers }: DevPlace): P
       warehouse,
       clock: systemClock,
     };
+    const failures = new WeakMap<Invocation, number>();
     let isClosed = false;
     const { runtime, queue } = inProcessHost({
       plan,
@@ -66,8 +67,9 @@ export async function localServices({ folder, warehouse, workers }: DevPlace): P
       concurrency: workers,
       loadPatienceMs: LOAD_PATIENCE_MS,
       async deliver(invocation) {
-        if (isClosed || (await deliver(invocation)) || invocation.functionName === TICK_FUNCTION) return;
-        setTimeout(() => queue.enqueue(invocation), REDELIVER_AFTER_MS);
+        if (isClosed || (await deliver(invocation))) return;
+        failures.set(invocation, (failures.get(invocation) ?? 0) + 1);
+        setTimeout(() => queue.enqueue(invocation), backoffMs(failures.get(invocation)!, SECOND_MS, MINUTE_MS));
       },
     });
     folder.offer(program, runtime);

@@ -44,7 +44,7 @@ describe.each(Object.entries(adapters))("documents: %s", (_, openDatabase) => {
     const documents = (await openDatabase(context))("one");
     const version = await documents.commit(writes);
     const get = async (id: string) => (await documents.get(collection, [id]))[0];
-    const ids = async (query: any) => (await documents.list({ collection, limit: 100, ...query })).map(({ id }) => id);
+    const ids = async (query) => (await documents.list({ collection, limit: 100, ...query })).map(({ id }) => id);
     return { documents, version, get, ids };
   }
 

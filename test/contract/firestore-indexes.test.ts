@@ -19,28 +19,28 @@ const SAMPLES: Record<Query["by"], object> = {
 /** The fields of the index that a query needs, worked out from what the client would send. Nothing is sent. */
 function neededIndex(query: Query) {
   const collection = new Firestore({ projectId: PROJECT }).collection(query.collection);
-  const { where, orderBy = [] } = (firestoreQuery(collection, query) as any).toProto().structuredQuery;
-  const filters = (where?.compositeFilter?.filters ?? (where ? [where] : [])).map((filter: any) => filter.fieldFilter);
+  const { where, orderBy = [] } = firestoreQuery(collection, query)["toProto"]().structuredQuery;
+  const filters = (where?.compositeFilter?.filters ?? (where ? [where] : [])).map((filter) => filter.fieldFilter);
   const modes: Record<string, string> = { EQUAL: "ASCENDING", ARRAY_CONTAINS_ANY: "CONTAINS" };
-  const ordered = orderBy.map(({ field }: any) => field.fieldPath);
+  const ordered = orderBy.map(({ field }) => field.fieldPath);
   for (const { op, field } of filters) if (!modes[op]) expect(ordered).toContain(field.fieldPath);
   return [
-    ...filters.filter(({ op }: any) => modes[op]).map(({ field, op }: any) => `${field.fieldPath} ${modes[op]}`),
-    ...orderBy.map(({ field, direction }: any) => `${field.fieldPath} ${direction}`),
+    ...filters.filter(({ op }) => modes[op]).map(({ field, op }) => `${field.fieldPath} ${modes[op]}`),
+    ...orderBy.map(({ field, direction }) => `${field.fieldPath} ${direction}`),
   ].join(", ");
 }
 
 /** Each collection exempts `*`, so no field has an index that is not declared. The one on names is built in. */
 function declaredIndexes(collection: string) {
-  const own = ({ collectionGroup }: any) => collectionGroup === collection;
-  const spell = ({ fieldPath, order, arrayConfig }: any) => `${fieldPath} ${order ?? arrayConfig}`;
+  const own = ({ collectionGroup }) => collectionGroup === collection;
+  const spell = ({ fieldPath, order, arrayConfig }) => `${fieldPath} ${order ?? arrayConfig}`;
   expect(declared.fieldOverrides).toContainEqual({ collectionGroup: collection, fieldPath: "*", indexes: [] });
   return [
     "__name__ ASCENDING",
-    ...declared.indexes.filter(own).map(({ fields }: any) => fields.map(spell).join(", ")),
+    ...declared.indexes.filter(own).map(({ fields }) => fields.map(spell).join(", ")),
     ...declared.fieldOverrides
       .filter(own)
-      .flatMap((field: any) => field.indexes.map((index: any) => spell({ ...field, ...index }))),
+      .flatMap((field) => field.indexes.map((index) => spell({ ...field, ...index }))),
   ];
 }
 
@@ -53,7 +53,5 @@ test.each(COLLECTIONS)("Terraform declares an index for each query of %s, and no
 });
 
 test("the TTL is declared on the field that the adapter writes", () => {
-  expect(declared.fieldOverrides.filter(({ ttl }: any) => ttl).map(({ fieldPath }: any) => fieldPath)).toContain(
-    "expiresAt",
-  );
+  expect(declared.fieldOverrides.filter(({ ttl }) => ttl).map(({ fieldPath }) => fieldPath)).toContain("expiresAt");
 });

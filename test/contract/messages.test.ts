@@ -33,9 +33,7 @@ async function onTheEmulator(context: TestContext): Promise<Subscribed> {
     const all: Required<Message>[] = [];
     while (all.length < count) {
       const [{ receivedMessages }] = await subscriber.pull({ subscription, maxMessages: 1000 });
-      all.push(
-        ...receivedMessages!.map(({ message }: any) => ({ data: message.data, attributes: message.attributes })),
-      );
+      all.push(...receivedMessages!.map(({ message }) => ({ data: message.data, attributes: message.attributes })));
     }
     return all;
   };

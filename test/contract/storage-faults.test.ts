@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
-import { type IncomingMessage, request as httpRequest, type ServerResponse } from "node:http";
+import { type IncomingHttpHeaders, type IncomingMessage, request as httpRequest, type ServerResponse } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../core/ports/index.ts";
 import { serveLoopback } from "../../core/ports/local/fronts/loopback.ts";
 import { serveStorage } from "../../core/ports/local/fronts/storage.ts";
 import { MemoryObjects } from "../../core/ports/local/memory-objects.ts";
-import { readBytes, writeBytes } from "../../core/ports/objects.ts";
+import { type Objects, readBytes, writeBytes } from "../../core/ports/objects.ts";
 import { failsAs, portsAt } from "./scratch.ts";
 
 interface Exchange {
@@ -14,7 +14,7 @@ interface Exchange {
   body: Buffer;
   reply: ServerResponse;
   /** Lets the request take effect. */
-  forward: (body?: Buffer, headers?: object) => Promise<{ status: number; headers: any; body: Buffer }>;
+  forward: (body?: Buffer, headers?: object) => Promise<{ status: number; headers: IncomingHttpHeaders; body: Buffer }>;
 }
 
 type Fault = (exchange: Exchange) => Promise<unknown>;
@@ -140,12 +140,12 @@ test.each([
   [503, "transient", 4],
 ])("status %i is %s after %i tries", async (status, kind, tries) => {
   const calls = [
-    (objects: any) => objects.stat(URI),
-    (objects: any) => objects.list(URI, { limit: 1 }),
-    (objects: any) => objects.delete(URI),
-    (objects: any) => objects.copy(URI, `${URI}2`),
-    (objects: any) => readBytes(objects, URI),
-    (objects: any) => writeBytes(objects, URI, Buffer.from("x")),
+    (objects: Objects) => objects.stat(URI),
+    (objects: Objects) => objects.list(URI, { limit: 1 }),
+    (objects: Objects) => objects.delete(URI),
+    (objects: Objects) => objects.copy(URI, `${URI}2`),
+    (objects: Objects) => readBytes(objects, URI),
+    (objects: Objects) => writeBytes(objects, URI, Buffer.from("x")),
   ];
   const check = async (call: (typeof calls)[number]) => {
     const { objects, faults, methods } = await network();

@@ -62,20 +62,20 @@ export function liveProject(files: Parameters<typeof project>[0]) {
   return {
     ...scratch,
     start,
-    async dev(args: string[] = [], env = {}) {
+    dev: async (args: string[] = [], env = {}) => {
       const server = start(["dev", "pipeline.ts", ...args], env);
       await server.says(/Ctrl-C stops/);
       return server;
     },
     /** Renames in a file that was finished a while ago. */
-    land(path: string, content: string | Uint8Array) {
+    land: (path: string, content: string | Uint8Array) => {
       scratch.write("incoming", content);
       const [from, to] = [join(scratch.folder, "incoming"), join(scratch.folder, path)];
       utimesSync(from, 1e9, 1e9);
       mkdirSync(dirname(to), { recursive: true });
       renameSync(from, to);
     },
-    async rows(table: string) {
+    rows: async (table: string) => {
       const { stdout } = await scratch.weirflow("rows", table);
       return stdout
         .split("\n")

@@ -58,13 +58,13 @@ test("a restart on empty emulators loads nothing twice, and neither does a run w
   expect(idsIn(await rows("d.ids"))).toEqual([1, 2, 3]);
 });
 
-test("a message published to the emulator reaches the table, with or without data", async (context) => {
+test("a message published to the emulator is streamed into the table, with or without data", async (context) => {
   const env = await runningEmulators(context);
   const { dev, rows } = liveProject({
     "pipeline.ts": `
       import { fromPubSub, pipeline, toBigQuery } from "weirflow";
       export default pipeline("clicks", (p) => {
-        p.read(fromPubSub("clicks")).map(({ attributes }) => attributes).write(toBigQuery("d.ids", { schema: "id:STRING" }));
+        p.read(fromPubSub("clicks")).map(({ attributes }) => attributes).write(toBigQuery("d.ids", { schema: "id:STRING", method: "STORAGE_WRITE_API" }));
       });`,
   });
   const server = await dev(["--emulators"], env);

@@ -1,3 +1,4 @@
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { getTestServer } from "@google-cloud/functions-framework/testing";
@@ -40,7 +41,7 @@ async function deploy(context: TestContext) {
     tempDataset: null,
   };
   vi.stubEnv("WEIRFLOW_CONFIG", JSON.stringify({ ...config, endpoints, params, paced: false, sqlDialect: "duckdb" }));
-  const logs: any[] = [];
+  const logs: object[] = [];
   const logging = vi.spyOn(console, "log").mockImplementation((line) => void logs.push(JSON.parse(line)));
   onTestFinished(
     async () =>
@@ -114,6 +115,19 @@ test("the same event three times, and again in its other form, adds no row", asy
   await storageEvent(objects.put("gs://landing/c.csv", "id,note\n4,deleted\n"), "deleted");
   await drained();
   expect((await rows("shop.orders")).map(({ id }) => id).sort()).toEqual(["1", "2", "3"]);
+});
+
+test("a small file costs three Storage requests: its read, a staged write and a delete", async (context) => {
+  const { objects, storageEvent, drained } = await deploy(context);
+  const methods: string[] = [];
+  const note = ({ request }) => void (request.url.includes("/storage/v1/") && methods.push(request.method));
+  subscribe("http.server.request.start", note);
+  onTestFinished(() => void unsubscribe("http.server.request.start", note));
+  const { uri, generation } = objects.put("gs://landing/a.csv", "id,note\n1,x\n");
+  await storageEvent({ ...(await objects.stat(uri))!, checksum: await objects.checksum(uri, generation) });
+  await drained();
+  await vi.waitFor(async () => expect(await objects.list("gs://staging/", { limit: 1 })).toEqual([]), 60_000);
+  expect(methods).toEqual(["GET", "POST", "DELETE"]);
 });
 
 test("logs are JSON that names the pipeline, stage, task and file, and quotes no row", async (context) => {

@@ -6,6 +6,8 @@ import { GoogleObjects } from "./storage.ts";
 export interface Endpoints {
   storage?: string;
   bigquery?: string;
+  /** The Storage Read and Write APIs, which speak gRPC. */
+  bigqueryStorage?: string;
   pubsub?: string;
   firestore?: string;
 }
@@ -42,9 +44,10 @@ export function googlePorts({ projectId, namespace, firestoreDatabase, endpoints
       const { googleDocuments } = await import("./firestore.ts");
       return googleDocuments({ projectId, namespace, databaseId: firestoreDatabase, endpoint: firestore });
     }),
-    warehouse: lazyPort(async () =>
-      (await import("./warehouse.ts")).googleWarehouse({ projectId, endpoint: endpoints.bigquery }),
-    ),
+    warehouse: closable(async () => {
+      const { googleWarehouse } = await import("./warehouse.ts");
+      return googleWarehouse({ projectId, endpoint: endpoints.bigquery, storageEndpoint: endpoints.bigqueryStorage });
+    }),
     close: async () => void (await Promise.all(opened.splice(0).map((port) => port.close()))),
   };
 }

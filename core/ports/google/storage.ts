@@ -76,6 +76,7 @@ export class GoogleObjects implements Objects {
   /** A download that breaks off goes on from where it got to, in the same generation. */
   async *read(uri: string, { generation, start = 0, end = Infinity }: ReadOptions = {}): AsyncGenerator<Uint8Array> {
     for (let position = start, failures = 0; position < end;) {
+      let isWithReader = false;
       try {
         const reply = await this.#download(uri, generation, position, end);
         if (reply.statusCode === PAST_THE_END) return void reply.resume();
@@ -83,10 +84,14 @@ export class GoogleObjects implements Objects {
         for await (const chunk of reply as AsyncIterable<Buffer>) {
           position += chunk.length;
           failures = 0;
+          isWithReader = true;
           yield chunk;
+          isWithReader = false;
         }
         return;
       } catch (error) {
+        // A stream that is destroyed throws its own error in here.
+        if (isWithReader) throw error;
         await backOffOrThrow(uri, error, ++failures);
       }
     }
