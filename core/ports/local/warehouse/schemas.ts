@@ -16,6 +16,11 @@ export function findField(fields: TableField[], name: string): TableField | unde
   return fields.find((field) => field.name.toLowerCase() === wanted);
 }
 
+/** By lower-case name. */
+function fieldsByName(fields: TableField[]): Map<string, TableField> {
+  return new Map(fields.map((field) => [field.name.toLowerCase(), field]));
+}
+
 export function countColumns(fields: TableField[] = []): number {
   return fields.reduce((count, field) => count + 1 + countColumns(field.fields), 0);
 }
@@ -71,9 +76,11 @@ export function fieldsAfterAppend(
   parent = "",
 ): TableField[] {
   const mayRelax = options.includes("ALLOW_FIELD_RELAXATION");
+  const unmatched = fieldsByName(incoming);
   const kept = existing.map((old): TableField => {
     const path = parent + old.name;
-    const field = findField(incoming, old.name);
+    const field = unmatched.get(old.name.toLowerCase());
+    unmatched.delete(old.name.toLowerCase());
     if (!field) {
       if (old.mode !== "REQUIRED") return old;
       if (!mayRelax) throw mismatch(`Field ${path} is missing in new schema.`);
@@ -86,7 +93,7 @@ export function fieldsAfterAppend(
     const nested = old.fields && { fields: fieldsAfterAppend(old.fields, field.fields ?? [], options, `${path}.`) };
     return { ...old, mode: field.mode, ...nested };
   });
-  const added = incoming.filter(({ name }) => !findField(existing, name));
+  const added = [...unmatched.values()];
   for (const { name, mode } of added) {
     if (!options.includes("ALLOW_FIELD_ADDITION")) throw mismatch(`Cannot add fields (field: ${parent}${name}).`);
     if (mode === "REQUIRED")

@@ -118,7 +118,7 @@ async function checkPartitions(context: JobContext, table: StoredTable, partitio
     throw warehouseError("resourcesExceeded", `Too many partitions in one job: the most is ${MAX_PARTITIONS_PER_JOB}.`);
   }
   if (touched.length > 1) context.chargePartitions(touched.length - 1);
-  const all = `${partitionsIn(INCOMING)} UNION ${partitionsIn(sqlNameOf(table))}`;
+  const all = `SELECT unnest([${touched.map(literal).join()}]::VARCHAR[]) UNION ${partitionsIn(sqlNameOf(table))}`;
   if ((await database.count(`SELECT count(*) FROM (${all})`)) > MAX_PARTITIONS_PER_TABLE) {
     throw warehouseError("resourcesExceeded", `A table can have at most ${MAX_PARTITIONS_PER_TABLE} partitions.`);
   }

@@ -68,14 +68,13 @@ test("after kill -9, a table holds the rows of exactly the jobs that are DONE", 
     onTestFinished(() => void writer.kill("SIGKILL"));
     const exited = once(writer, "exit");
     let acknowledged = 0;
-    for await (const _line of createInterface(writer.stdout))
-      if (++acknowledged === jobsBeforeKill) writer.kill("SIGKILL");
+    for await (const line of createInterface(writer.stdout))
+      if ((acknowledged = Number(line) + 1) === jobs + jobsBeforeKill) writer.kill("SIGKILL");
     expect(await exited).toEqual([null, "SIGKILL"]);
 
     const { warehouse, local, fields } = await openWarehouse({ path });
-    const least = jobs + acknowledged;
     while (await warehouse.getJob({ projectId: PROJECT, jobId: `j${jobs}` })) jobs++;
-    expect(jobs).toBeGreaterThanOrEqual(least);
+    expect(jobs).toBeGreaterThanOrEqual(acknowledged);
     const { rows } = await warehouse.query(PROJECT, "select id, count(*) n from shop.t group by id order by id");
     expect(rows).toEqual(Array.from({ length: jobs }, (_, id) => ({ id: String(id), n: "500" })));
     expect(await fields("t")).toHaveLength(1 + Math.floor((jobs - 1) / 3));
