@@ -1,4 +1,4 @@
-import type { Schema } from "avsc";
+import { avroType } from "../bigquery/avro.ts";
 import { avro } from "../formats/binary/index.ts";
 import { fileReader, readableFile } from "../io/files/file-reader.ts";
 import type { SplittableDoFn, SplittableProcess } from "../model/splittable.ts";
@@ -44,12 +44,9 @@ async function readStream(
   { fields, stream, avroSchema }: Extract<Piece, { stream: string }>,
   process: Process,
 ): Promise<void> {
-  const [{ exactType }, { avroColumn }] = await Promise.all([
-    import("../formats/binary/avro.ts"),
-    import("../formats/binary/avro-columns.ts"),
-  ]);
-  const schema = JSON.parse(avroSchema) as Schema;
-  const type = exactType(schema);
+  const { avroColumn } = await import("../formats/binary/avro-columns.ts");
+  const schema = JSON.parse(avroSchema) as object;
+  const type = await avroType(schema, "always");
   const column = avroColumn(type, schema);
   const typed = fromAvro(fields, column.fields ?? []);
   let offset = (process.restriction.range as number | undefined) ?? 0;
