@@ -15,7 +15,7 @@ export function addLoadCommand(program: Command): void {
     .option("--schema <schema>", "name:TYPE,… or BigQuery's JSON, or a .json file (default: the table's, or inferred)")
     .addOption(
       new Option("--on-change <what>", "for a file that has changed since it was loaded")
-        .choices(["hold", "append"])
+        .choices(["hold", "append", "replace"])
         .default("hold"),
     )
     .option("--reload", "add the files' rows even if they have been loaded before")
@@ -53,7 +53,7 @@ export function addLoadCommand(program: Command): void {
     .action(async (files: string[], options: LoadOptions) => {
       // The threads boot while this one imports the rest and looks at the files.
       const pool = options.project === undefined && !options.dryRun ? new WorkerPool(options.workers) : undefined;
-      process.exitCode = await (await import("./load.ts")).load(files, options, pool);
+      process.exitCode = await (await import("./run-load.ts")).runLoad(files, options, pool);
     });
   withExamples(
     command,

@@ -8,6 +8,8 @@ import type { Documents } from "../../core/ports/documents.ts";
 import type { Objects, StoredObject } from "../../core/ports/objects.ts";
 import type { Table } from "../../core/ports/warehouse.ts";
 import { PARALLEL_CALLS } from "../../core/runtime/protocol/garbage.ts";
+import type { WrittenReceipt } from "../../functions/load-job/versions.ts";
+import type { LoadFile } from "./spec.ts";
 
 /** What Spark and Hadoop leave beside their output. */
 const MARKER = /\/_(?:SUCCESS|metadata|common_metadata|(?:started|committed)_\d+)$/;
@@ -38,8 +40,10 @@ export async function findFiles(objects: Objects, patterns: string[]): Promise<S
 
 export interface Judged {
   /** With its checksum, which its receipt must have. */
-  file: StoredObject;
+  file: LoadFile;
   state: "new" | "loaded" | "changed";
+  /** Whether any rows that the table has from it say so. */
+  isReplaceable: boolean;
 }
 
 /** The ledger is the receipts in the table's namespace. A table that was dropped and made again has taken in nothing. */
@@ -49,12 +53,18 @@ export function judgeFiles(
   table: Table | undefined,
 ): Promise<Judged[]> {
   const judge = async (file: StoredObject): Promise<Judged> => {
-    const last = (table ? await readReceipts(documents, file.uri) : []).findLast(
+    const receipts = (table ? await readReceipts(documents, file.uri) : []) as WrittenReceipt[];
+    const written = receipts.filter(
       (each) => each.type === "written" && each.destinationCreated === table!.creationTime,
     );
+    const last = written.at(-1);
     const known = last?.generation === file.generation ? last.checksum : undefined;
     const checksum = file.checksum ?? known ?? (await objects.checksum(file.uri, file.generation));
-    return { file: { ...file, checksum }, state: !last ? "new" : last.checksum === checksum ? "loaded" : "changed" };
+    return {
+      file: { ...file, checksum, revision: written.length },
+      state: !last ? "new" : last.checksum === checksum ? "loaded" : "changed",
+      isReplaceable: written.every(({ recordsFile }) => recordsFile),
+    };
   };
   return pMap(files, judge, { concurrency: PARALLEL_CALLS });
 }

@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { messageOf, WeirflowError } from "../../core/base/errors.ts";
 import { digest } from "../../core/base/hash.ts";
 import { parseSchema, schemaForBigQuery } from "../../core/bigquery/schema.ts";
 import { baseTable, parseTableSpec, tableName } from "../../core/bigquery/table-spec.ts";
@@ -15,26 +14,22 @@ import { isOpen, readRun } from "../../core/runtime/protocol/run-records.ts";
 import type { Settings } from "../../core/runtime/runtime.ts";
 import { type Host, recover, type RunResult, runToEnd, settle } from "../../functions/host/drive.ts";
 import { inProcessHost, LOCAL_PROJECT, localSettings } from "../../functions/host/in-process.ts";
-import { type RunOptions, runProgram } from "../commands/run.ts";
-import { summarize } from "../commands/summary.ts";
+import type { RunOptions } from "../commands/run.ts";
 import { distUrl } from "../host/dist.ts";
-import { LocalFolder } from "../host/local-folder.ts";
+import type { LocalFolder } from "../host/local-folder.ts";
 import type { Program } from "../host/program.ts";
-import type { WorkerPool } from "../host/worker-pool.ts";
-import { interruptible } from "../interrupt.ts";
 import { EXIT } from "../options.ts";
-import { counted, print, say } from "../output.ts";
-import { withProgress } from "../progress.ts";
-import { findFiles, judgeFiles } from "./files.ts";
+import { counted, say } from "../output.ts";
+import { findFiles, type Judged, judgeFiles } from "./files.ts";
 import { formatNameOf } from "./formats.ts";
 import { describeInference, inferSchema } from "./infer-schema.ts";
 import loadPipeline from "./pipeline.ts";
-import type { LoadSpec, ReadingOptions } from "./spec.ts";
+import type { LoadFile, LoadSpec, ReadingOptions } from "./spec.ts";
 
 export interface LoadOptions extends RunOptions, Omit<ReadingOptions, "schema"> {
   table: string;
   schema?: string;
-  onChange: "hold" | "append";
+  onChange: "hold" | "append" | "replace";
   reload?: boolean;
   unknownFields: "reject" | "add" | "ignore";
   dryRun?: boolean;
@@ -50,55 +45,8 @@ interface Place {
 
 const READING_RULES = { ...CSV_RULES, ...JSON_RULES, ...XML_RULES };
 
-/** Gives the exit status. */
-export async function load(patterns: string[], options: LoadOptions, pool?: WorkerPool): Promise<number> {
-  const job = asUsage(() => new Load(patterns, options));
-  if (options.project !== undefined || options.dryRun) return loadOnThisThread(job, options);
-  const status = await runProgram(options, {
-    pool,
-    prepare: ({ folder, warehouse }) => job.prepare({ folder, objects: folder.objects, warehouse }),
-    drive: (host) => job.run(host),
-    extra: job.report,
-  });
-  return job.exitStatus(status);
-}
-
-/** Worker threads reach only the local folder. The ledger stays there even for a table in the cloud. */
-async function loadOnThisThread(job: Load, options: LoadOptions): Promise<number> {
-  const { project, dir, json } = options;
-  const startedAt = performance.now();
-  const cloud = project === undefined ? undefined : (await import("../cloud/index.ts")).openProject({ project });
-  const folder = new LocalFolder(dir);
-  try {
-    const warehouse = await folder.own(() => say(`Waiting for another command that is using ${dir}…`));
-    const place = { folder, objects: cloud?.objects ?? folder.objects, warehouse: cloud?.warehouse ?? warehouse };
-    if (options.dryRun) {
-      await print(`${JSON.stringify(schemaForBigQuery(await job.schemaOnly(place)).fields, undefined, 2)}\n`);
-      return EXIT.done;
-    }
-    const host = job.hostFor(place, await job.prepare(place));
-    const result = await interruptible(
-      withProgress(host.runtime, () => job.run(host)),
-      "Stopped. Run the same command again to resume.",
-    );
-    return job.exitStatus(
-      await summarize(result, { json, elapsedMs: performance.now() - startedAt, extra: job.report }),
-    );
-  } finally {
-    await Promise.all([cloud?.close(), folder.close()]);
-  }
-}
-
-function asUsage<T>(parse: () => T): T {
-  try {
-    return parse();
-  } catch (cause) {
-    throw new WeirflowError("usage", messageOf(cause), { cause });
-  }
-}
-
 /** One `weirflow load`: which files are new, with which schema, and what an earlier one left unfinished. */
-class Load {
+export class Load {
   /** For `--json`. */
   readonly report: { filesSkipped: number; filesHeld: number; schema?: TableSchema } = {
     filesSkipped: 0,
@@ -177,20 +125,7 @@ class Load {
     }
 
     const table = await warehouse.getTable(baseTable(this.#table));
-    const files: LoadSpec["files"] = [];
-    for (const { file, state } of await judgeFiles({ objects, documents }, found, table)) {
-      if (reload || state === "new" || (state === "changed" && onChange === "append")) files.push(file);
-      else if (state === "loaded") this.report.filesSkipped++;
-      else {
-        this.report.filesHeld++;
-        say(
-          `${file.uri} has changed since it was loaded, so it is held. Give --on-change append to add its rows too. To replace the earlier ones, use a pipeline with onChange: "replace".`,
-        );
-      }
-    }
-    if (this.report.filesSkipped > 0)
-      say(`Skipped ${counted(this.report.filesSkipped, "file")} that ${this.#options.table} has already.`);
-
+    const files = this.#choose(await judgeFiles({ objects, documents }, found, table));
     const schema = await this.#schemaFor(objects, files, table?.schema);
     this.report.schema = schema && schemaForBigQuery(schema);
     this.#hasWork = schema !== undefined && files.length > 0;
@@ -200,6 +135,7 @@ class Load {
       schema: schema ?? parseSchema("line:STRING"),
       files,
       reading: this.#reading,
+      replaces: onChange === "replace",
       addsFields: unknownFields === "add",
     };
     // Written before the run starts, and never while one is open.
@@ -229,18 +165,41 @@ class Load {
     return ofRun === EXIT.done && this.report.filesHeld > 0 ? EXIT.setAside : ofRun;
   }
 
-  async #findFiles(objects: Objects): Promise<LoadSpec["files"]> {
+  /** Gives the files to load, and reports the others. */
+  #choose(judged: Judged[]): LoadFile[] {
+    const { onChange, reload, table } = this.#options;
+    const chosen: LoadFile[] = [];
+    const hold = ({ uri }: LoadFile, why: string): void => {
+      this.report.filesHeld++;
+      say(`${uri} ${why}`);
+    };
+    for (const { file, state, isReplaceable } of judged) {
+      if (state === "loaded" && !reload) this.report.filesSkipped++;
+      else if (onChange === "replace" && !isReplaceable)
+        hold(
+          file,
+          "is held: it was loaded without --on-change replace, so its earlier rows cannot be found. Delete them, then give --on-change append.",
+        );
+      else if (state === "changed" && onChange === "hold" && !reload)
+        hold(
+          file,
+          "has changed since it was loaded, so it is held. Give --on-change append to add its rows too, or --on-change replace to put them in place of the earlier ones.",
+        );
+      else chosen.push(file);
+    }
+    if (this.report.filesSkipped > 0)
+      say(`Skipped ${counted(this.report.filesSkipped, "file")} that ${table} has already.`);
+    return chosen;
+  }
+
+  async #findFiles(objects: Objects): Promise<LoadFile[]> {
     const files = (await findFiles(objects, this.#patterns)).filter(({ sizeBytes }) => sizeBytes > 0);
     for (const { uri } of files) formatNameOf(uri, this.#reading);
     return files;
   }
 
   /** Undefined if it must be inferred, and the files hold nothing to infer it from. */
-  async #schemaFor(
-    objects: Objects,
-    files: LoadSpec["files"],
-    ofTable?: TableSchema,
-  ): Promise<TableSchema | undefined> {
+  async #schemaFor(objects: Objects, files: LoadFile[], ofTable?: TableSchema): Promise<TableSchema | undefined> {
     if (this.#givenSchema) return this.#givenSchema;
     if (ofTable?.fields.length) return parseSchema(ofTable);
     const inferred = await inferSchema(objects, files, this.#reading);

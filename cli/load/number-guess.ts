@@ -2,7 +2,8 @@ import Big from "big.js";
 import { BIGNUMERIC_SCALE, NUMERIC_SCALE } from "../../core/bigquery/decimals.ts";
 import { survivesAsDouble } from "../../core/formats/json/parse.ts";
 
-const SHORT_PLAIN = /^-?\d{1,9}(?:\.\d{1,6})?$/;
+/** Every type for numbers holds a whole one, or a decimal, of this many characters. */
+const [SHORT_WHOLE, SHORT_DECIMAL] = [15, 10];
 
 /** The narrowest type that holds every one of some numbers exactly. */
 export class NumberGuess {
@@ -17,9 +18,10 @@ export class NumberGuess {
   /** `plain` has a point and no separators. */
   add(plain: string): void {
     this.hasAny = true;
-    const isWhole = !/[.eE]/.test(plain);
+    const hasExponent = plain.includes("e") || plain.includes("E");
+    const isWhole = !hasExponent && !plain.includes(".");
     this.hasFraction ||= !isWhole;
-    if (SHORT_PLAIN.test(plain)) return;
+    if (!hasExponent && plain.length <= (isWhole ? SHORT_WHOLE : SHORT_DECIMAL)) return;
     const number = new Big(plain);
     const [wholeDigits, scale] = [number.e + 1, number.c.length - number.e - 1];
     this.#fitsInt64 &&= isWhole && wholeDigits <= 19 && BigInt.asIntN(64, BigInt(plain)) === BigInt(plain);

@@ -54,16 +54,14 @@ export class ScalarGuess {
   addText(text: string): void {
     if (this.#kinds & TEXT || text === "" || this.#options.nullValues?.includes(text)) return;
     const quick = quickDecimal(text);
-    if (quick === quick && !CODE.test(text)) {
+    if (quick === quick && (text[0] > "0" || !CODE.test(text))) {
       this.#kinds |= NUMBER;
       // It cannot be misread even among decimal commas, but proves the point if it comes before them.
       if (this.#byMark.size === 2 && text.includes(".")) this.#hasMarks = this.#byMark.delete(",");
       return this.#numbers.add(text);
     }
-    this.#add(
-      WORDS.get(text.toLowerCase()) ?? (isoKind(text) || this.#numberKind(text) || this.#momentKind(text)),
-      text,
-    );
+    const kind = WORDS.get(text.length <= 5 ? text.toLowerCase() : "") ?? isoKind(text);
+    this.#add(kind || this.#numberKind(text) || this.#momentKind(text), text);
   }
 
   /** A value from JSON, where only ISO 8601 makes a string anything else. */

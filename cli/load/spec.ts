@@ -9,12 +9,19 @@ export type FormatName = (typeof FORMAT_NAMES)[number];
 /** The options of every format. Each takes those that it has. */
 export type ReadingOptions = CsvOptions & JsonOptions & XmlOptions & { format?: FormatName };
 
+export interface LoadFile extends StoredObject {
+  /** How often it has been loaded before, which tells one load of the same bytes from the next. */
+  revision?: number;
+}
+
 /** All that one load is. Every thread builds the pipeline from it, and it is kept so that the load can be resumed. */
 export interface LoadSpec {
   namespace: string;
   table: string;
   schema: TableSchema;
-  files: StoredObject[];
+  files: LoadFile[];
+  /** Whether each row records its file, and takes the place of that file's earlier rows. */
+  replaces: boolean;
   reading: ReadingOptions;
   addsFields: boolean;
 }

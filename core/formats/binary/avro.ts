@@ -1,6 +1,7 @@
 import { crc32, inflateRawSync } from "node:zlib";
 import avsc, { type Schema, type Type } from "avsc";
 import { preview } from "../../base/errors.ts";
+import { avroType } from "../../bigquery/avro.ts";
 import type { ReadableFile } from "../format.ts";
 import { badFile, blockTooLarge, MAX_BLOCK_BYTES } from "../limits.ts";
 import { PIECE_BYTES } from "../readable.ts";
@@ -151,7 +152,7 @@ export function exactType(schema: Schema): Type {
 export async function openAvro(file: ReadableFile): Promise<DeclaredFile<AvroRange>> {
   const { meta, sync, end } = await readHeader(file);
   const schema = JSON.parse(String(meta["avro.schema"])) as Schema;
-  const type = exactType(schema);
+  const type = await avroType(schema as object, "always");
   const decompress = await decompressor(String(meta["avro.codec"] ?? "null"));
   const whole: AvroRange = { start: end, line: 1 };
   return {

@@ -4,8 +4,10 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
+import { serveBigQuery, serveStorage } from "../../../core/ports/local/fronts/index.ts";
 import { MAIN, project } from "../../support/command.ts";
 import { DATA, needsData } from "../../support/shared-data.ts";
+import { world } from "../../support/world.ts";
 
 function shop(files: Parameters<typeof project>[0] = {}) {
   const place = project(files);
@@ -46,6 +48,43 @@ test("it infers and prints a schema, loads each file once, and holds one that ha
   });
   expect((await load("in/a.csv", "--on-change", "append")).status).toBe(0);
   expect(await rows()).toMatchObject([{}, { Id: "3", Zip_Code: "12" }, {}]);
+});
+
+test("with --on-change replace, a changed file's rows take the place of its earlier ones", async () => {
+  const { load, rows, write } = shop({ "a.csv": "id\n1\n", "b.csv": "id\n2\n" });
+  await load("a.csv", "b.csv", "--on-change", "replace");
+  write("a.csv", "id\n3\n");
+  expect((await load("a.csv", "b.csv", "--on-change", "replace")).status).toBe(0);
+  expect((await load("b.csv", "--on-change", "replace", "--reload")).status).toBe(0);
+  expect(await rows()).toMatchObject([{ id: "2" }, { id: "3" }]);
+});
+
+test("with --project, it loads a file from this machine through Google's clients, once", async () => {
+  const cloud = world();
+  const [storage, bigquery] = await Promise.all([serveStorage(cloud.objects), serveBigQuery(cloud.warehouse)]);
+  onTestFinished(async () => void (await Promise.all([storage.close(), bigquery.close()])));
+  const endpoints = { storage: storage.url, bigquery: bigquery.url };
+  const env = { METADATA_SERVER_DETECTION: "none", WEIRFLOW_ENDPOINTS: JSON.stringify(endpoints) };
+  const { exec } = shop({ "a.csv": "id\n1\n" });
+  const args = [
+    MAIN,
+    "load",
+    "a.csv",
+    "--table",
+    "shop.orders",
+    "--project",
+    "p",
+    "--temp-location",
+    "gs://temp/x",
+    "--json",
+  ];
+  expect(await exec(process.execPath, args, env)).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining('"rowsWritten":1'),
+  });
+  expect(JSON.parse((await exec(process.execPath, args, env)).stdout)).toMatchObject({ filesSkipped: 1 });
+  expect(await cloud.rows("p:shop.orders")).toHaveLength(1);
+  expect(await cloud.texts("gs://temp/")).toEqual([]);
 });
 
 test("a bad row fails it before any table is made, unless it is tolerated", async () => {
