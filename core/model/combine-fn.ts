@@ -6,6 +6,8 @@ export type CombineContext<Sides = NoSides> = Pick<Context<Sides>, "sides" | "ti
 
 /** An associative, commutative way to fold many values into one. Each method may change the accumulator it is given. */
 export interface CombineFn<In, Accumulator, Out, Sides = NoSides> {
+  /** Stored accumulators are kept under it. Change it when their meaning changes, so that old ones are held. */
+  readonly name?: string;
   createAccumulator(context: CombineContext<Sides>): Accumulator;
   addInput: (accumulator: Accumulator, input: In, context: CombineContext<Sides>) => Accumulator;
   /** Takes the place of `addInput` where the values have already been grouped. */

@@ -46,6 +46,7 @@ function approximate(total: Total): number {
 }
 
 const sum = stock("sum", {
+  name: "sum",
   createAccumulator: (): Total => 0,
   addInput: add,
   mergeAccumulators: mergeTotals,
@@ -61,6 +62,7 @@ const sum = stock("sum", {
 });
 
 const count: CombineFn<unknown, number, number> = {
+  name: "count",
   createAccumulator: () => 0,
   addInput: (total, input) => (input === null || input === undefined ? total : total + 1),
   mergeAccumulators: (totals) => totals.reduce((a, b) => a + b, 0),
@@ -68,6 +70,7 @@ const count: CombineFn<unknown, number, number> = {
 };
 
 const mean: CombineFn<Maybe<Numeric>, { total: Total; count: number }, number> = {
+  name: "mean",
   createAccumulator: () => ({ total: 0, count: 0 }),
   addInput(seen, input) {
     if (input === null || input === undefined) return seen;
@@ -104,6 +107,7 @@ function extreme(direction: 1 | -1): StockCombiner<Maybe<Comparable>, "input"> {
     return best === null || order < 0 || (Number.isNaN(order) && Number.isNaN(Number(input))) ? input : best;
   };
   return stock("input", {
+    name: direction > 0 ? "max" : "min",
     createAccumulator: (): Comparable | null => null,
     addInput: better,
     mergeAccumulators: (all) => all.reduce(better, null),
@@ -112,6 +116,7 @@ function extreme(direction: 1 | -1): StockCombiner<Maybe<Comparable>, "input"> {
 }
 
 const toArray = stock("inputs", {
+  name: "toArray",
   createAccumulator: (): unknown[] => [],
   addInput(values, input: unknown) {
     if (input !== null && input !== undefined) values.push(input);
@@ -128,6 +133,7 @@ function top<T>(n: number, order = nanFirst as (a: T, b: T) => number): StockCom
   checkCount(n, "The n of combiners.top");
   const trimmed = (values: T[]): T[] => values.sort((a, b) => order(b, a)).slice(0, n);
   return stock("inputs", {
+    name: `top(${n})`,
     createAccumulator: (): T[] => [],
     addInput(values, input: Maybe<T>) {
       if (input === null || input === undefined) return values;
@@ -135,7 +141,7 @@ function top<T>(n: number, order = nanFirst as (a: T, b: T) => number): StockCom
       order(values[0] ?? input, input);
       return values.push(input) < 2 * n + 16 ? values : trimmed(values);
     },
-    mergeAccumulators: (all) => trimmed(all.flat() as T[]),
+    mergeAccumulators: (all) => trimmed(all.flatMap((values) => values)),
     extractOutput: trimmed,
   });
 }
@@ -153,6 +159,7 @@ function later(a: Timed, b: Timed): Timed {
 }
 
 const latest = stock("input", {
+  name: "latest",
   createAccumulator: (): Timed => null,
   addInput: (best, value: unknown, { timestamp }) =>
     value === null || value === undefined ? best : later(best, { timestamp, value }),

@@ -189,7 +189,7 @@ function fingerprint(node: LaneNode): string {
   if (node.role === "source") parts.push(node.source.fingerprint);
   if (node.role === "sink") parts.push(node.sink.kind);
   if (node.role === "reshuffle") parts.push(node.splittable !== undefined);
-  if (node.role === "group") parts.push(node.partitions, node.combineFn !== undefined);
+  if (node.role === "group") parts.push(node.partitions, node.combineFn?.name ?? node.combineFn !== undefined);
   if (node.role === "group" && node.layout !== undefined) parts.push(node.layout);
   if (node.role === "group" || node.role === "view") parts.push(describeWindowing(node.traits.windowing));
   return JSON.stringify(parts);

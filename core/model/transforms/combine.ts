@@ -151,6 +151,7 @@ function combineGroups(
 /** Calls `fn`'s own methods, which may use `this`, wherever `overrides` has none. */
 function derived(fn: AnyCombineFn, overrides: Partial<AnyCombineFn>): AnyCombineFn {
   return {
+    name: fn.name,
     createAccumulator: fn.createAccumulator.bind(fn),
     addInput: fn.addInput.bind(fn),
     mergeAccumulators: fn.mergeAccumulators.bind(fn),

@@ -174,7 +174,13 @@ export class Bundle {
       for (const delivery of await naming(node, writer.finish())) deliveries.push(delivery);
     }
     await this.#failIfTooManyBadRows();
-    this.count("deadLetters", this.#letters.count);
+    const { count } = this.#letters;
+    this.count("deadLetters", count);
+    // A source reports its own, once the whole file has been read.
+    if (count > 0 && this.lane.node.role !== "source") {
+      const message = `${count} rows were set aside.`;
+      this.runtime.log({ severity: "WARNING", event: "dead-letters", message, stage: this.lane.node.name });
+    }
     return {
       deliveries: [...deliveries, ...this.timestamps.deliveries(this.runtime, this.origin)],
       deadLetters: await this.#letters.finish(),

@@ -93,7 +93,7 @@ export class CellBuffer {
     if (!byStart) this.#windows.set(window.end, (byStart = new Map<number, ByKey<Cell>>()));
     let cells = byStart.get(window.start);
     if (!cells) {
-      byStart.set(window.start, (cells = new Map()));
+      byStart.set(window.start, (cells = new Map<string | number, Cell>()));
       this.#size.bytes += WINDOW_BYTES;
     }
     this.#lastWindow = window;

@@ -14,7 +14,7 @@ import { world } from "../../support/world.ts";
 import { elementsOf, range, sorted, streaming, timed, valuesIn, valuesOf } from "./support.ts";
 
 /** Each value in a bundle of its own, so that accumulators have to be stored and merged. */
-const apart = <T>(p: Root, values: T[]) => p.flatten(...values.map((value) => p.create<T>([value]))) as PCollection<T>;
+const apart = <T>(p: Root, values: T[]) => p.flatten<T[]>(...values.map((value) => p.create<T>([value])));
 const globally = async (values: unknown[], combiner: unknown) => {
   const combined = (input: PCollection<unknown>) => input.combineGlobally(combiner as CombineFn<unknown, unknown, 0>);
   const together = await valuesOf((p) => combined(p.create(values)));
@@ -197,7 +197,9 @@ describe("combining", () => {
   ] as const)("works within windows: %#", async ([windows, times, globalSums, keyedSums]) => {
     const pairs = (p: Root) =>
       p
-        .create(Object.entries(times).flatMap(([key, all]) => all.map((time) => [key, time as number] as const)))
+        .create(
+          Object.entries<readonly number[]>(times).flatMap(([key, all]) => all.map((time) => [key, time] as const)),
+        )
         .withTimestamps(([, time]) => time)
         .windowInto(windows);
     const sums = (p: Root) =>

@@ -3,6 +3,7 @@ import {
   combiners,
   type DoFn,
   fixedWindows,
+  type Format,
   fromFiles,
   lines,
   type OffsetRange,
@@ -384,4 +385,24 @@ describe("a stateful DoFn", () => {
     expect(await stream.wait(59_000)).toEqual([]);
     expect(valuesIn(await stream.wait(1000))).toEqual(["soon after 1"]);
   });
+});
+
+test("a user's own file-based source is split, cut short and resumed, and gives each record once", async () => {
+  const bytes: Format<number, OffsetRange> = {
+    name: "bytes",
+    async *split({ sizeBytes }, { rangeBytes }) {
+      yield* splitOffsetRange({ start: 0, end: sizeBytes }, rangeBytes);
+    },
+    async read(file, { start, end } = { start: 0, end: file.sizeBytes }, output) {
+      for await (const chunk of file.read(start, end)) {
+        for (const byte of chunk) {
+          if (!(await output.proceed({ start, end }))) return;
+          output.row(byte, ++start);
+        }
+      }
+    },
+  };
+  const w = hurried({ splitBytes: 5 });
+  w.objects.put("gs://in/bytes", Uint8Array.from(range(20)));
+  expect(await valuesOf((p) => p.read(fromFiles("gs://in/bytes", bytes)), w)).toEqual(range(20));
 });

@@ -122,3 +122,8 @@ test("adding a map leaves the keys of stored state as they were", () => {
     }).lanes.map(({ key }) => key);
   expect(keysWith(2)).toEqual(keysWith(0));
 });
+
+test("another combiner does not read the accumulators that the last one stored", () => {
+  const keyWith = (combiner: typeof combiners.max) => planOf((p) => pairs(p).combinePerKey(combiner)).lanes[1].key;
+  expect(keyWith(combiners.min)).not.toBe(keyWith(combiners.max));
+});

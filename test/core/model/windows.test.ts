@@ -172,6 +172,7 @@ describe("triggers", () => {
     const stream = on(afterEach(afterCount(1), afterCount(3)));
     expect(await oneByOne(stream, range(5))).toBe("0 early; 1,2,3 early last");
     expect(await stream.w.deadLetters()).toMatchObject([{ reason: expect.stringContaining("had finished"), rows: 1 }]);
+    expect(stream.w.logs).toMatchObject([{ event: "dead-letters", stage: "groupByKey" }]);
   });
 
   test("orFinally ends a trigger, and counts across its firings", async () => {
