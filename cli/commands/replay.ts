@@ -1,6 +1,7 @@
 import { WeirflowError } from "../../core/base/errors.ts";
 import { deadLetterPrefix } from "../../core/runtime/bundle/dead-letters.ts";
-import { replay as startReplay, type ReplayReport } from "../../core/runtime/operations/replay.ts";
+import { replay as startReplay } from "../../core/runtime/operations/replay.ts";
+import type { ReplayReport } from "../../core/runtime/operations/replay-report.ts";
 import { PARKED } from "../../core/runtime/protocol/work.ts";
 import type { LocalFolder } from "../host/local-folder.ts";
 import type { Program } from "../host/program.ts";
@@ -37,7 +38,7 @@ async function programsToReplay(folder: LocalFolder): Promise<Program[]> {
 }
 
 async function replayOne(pipeline: string | Program, options: OperateOptions): Promise<number> {
-  const extra: { rowsReplayed?: number; filesReplayed?: number; staying?: ReplayReport["staying"] } = {};
+  const extra: { filesReplayed?: number; unparked?: number; staying?: ReplayReport["staying"] } = {};
   const status = await operate(pipeline, options, {
     extra,
     async start(runtime) {

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import type { DestinationStatus } from "../../core/bigquery/status.ts";
 import type { Filter } from "../../core/runtime/operations/list-dead-letters.ts";
 import { type PipelineStatus, readStatus } from "../../core/runtime/operations/status.ts";
 import type { Trouble } from "../../core/runtime/operations/work-status.ts";
@@ -40,6 +41,26 @@ function troubles(all: Trouble[]): string[][] {
   return all.length > shown.length ? [...shown, ["…", `and ${grouped(all.length - shown.length)} more`]] : shown;
 }
 
+function describeTable({
+  table,
+  jobsToday,
+  jobsLeftToday,
+  rowsWaiting,
+  waitingUntil,
+  jobId,
+}: DestinationStatus): string[] {
+  const until = waitingUntil === undefined ? "" : ` until ${toSeconds(new Date(waitingUntil).toISOString())}`;
+  const activity = [
+    rowsWaiting > 0 && `${counted(rowsWaiting, "row")} waiting${until}`,
+    jobId && `job ${jobId} is running`,
+  ];
+  return [
+    table,
+    `${counted(jobsToday, "job")} today, ${grouped(jobsLeftToday)} left`,
+    activity.filter(Boolean).join(", "),
+  ];
+}
+
 function* asText(status: PipelineStatus): Generator<string> {
   const { pipeline, mode, run, totals, counters, files, lanes } = status;
   const state = [
@@ -69,7 +90,7 @@ function* asText(status: PipelineStatus): Generator<string> {
   yield* section(
     "Why",
     files.flatMap(({ file, reason, state }) =>
-      reason && state !== "parked" && state !== "failed" ? [[file, reason]] : [],
+      reason && state !== "failed" && !status.parked.some((each) => each.file === file) ? [[file, reason]] : [],
     ),
   );
   yield* section(
@@ -88,6 +109,7 @@ function* asText(status: PipelineStatus): Generator<string> {
     "Watermarks",
     lanes.flatMap(({ lane, watermark }) => (watermark ? [[stepOf(lane), watermark]] : [])),
   );
+  yield* section("Tables", status.tables.map(describeTable));
   yield* section(
     "Counters",
     Object.entries(counters).map(([name, amount]) => [name, String(amount)]),

@@ -4,11 +4,13 @@ import { heldLetterId, type LedgerRecord } from "../../io/files/ledger.ts";
 import { type Receipt, readReceipts } from "../../io/files/receipts.ts";
 import { END_OF_TIME } from "../../base/time.ts";
 import { type CollectionName, documentPages, type StoredDocument } from "../../ports/documents.ts";
-import { type DeadLetters, deadLettersName } from "../bundle/dead-letters.ts";
+import type { Ports } from "../../ports/index.ts";
+import { unless } from "../../ports/service-error.ts";
+import { deadLetterPrefix, type DeadLetters, deadLettersName, letterFrames } from "../bundle/dead-letters.ts";
 import { PARALLEL_CALLS } from "../protocol/garbage.ts";
 import { parseRecord } from "../protocol/records.ts";
 import type { RunRecord } from "../protocol/run-records.ts";
-import { addressOf, fileName, parseWork, type Work } from "../protocol/work.ts";
+import { addressOf, fileName, loadWork, parseWork, type Work } from "../protocol/work.ts";
 import type { Filter } from "./list-dead-letters.ts";
 import type { Stored } from "./stored.ts";
 
@@ -19,7 +21,7 @@ import type { Stored } from "./stored.ts";
  * - `read`: all its rows went on, and none to a table under its name: they were filtered out, grouped or set aside.
  * - `held`: it has changed since it was loaded.
  * - `rejected`: it was set aside whole.
- * - `parked`: work on it keeps failing, and waits for a replay.
+ * - `parked`: work on it keeps failing, or its table refused its rows. It waits for a replay.
  * - `failed`: the bounded run that read it failed.
  */
 export type FileState = "waiting" | "loading" | "loaded" | "read" | "held" | "rejected" | "parked" | "failed";
@@ -86,16 +88,40 @@ async function ledgerRecords({ documents }: Pick<Stored, "documents">, uri: stri
   return found.map(parseRecord<LedgerRecord>);
 }
 
+/** A refused batch holds the rows of several files, with a letter for each. */
+async function tallyLetters(
+  stored: Stored,
+  uri: string,
+  documents: Work[],
+): Promise<{ setAside: number; refusal?: string }> {
+  let setAside = 0;
+  let refusal: string | undefined;
+  for (const work of documents.filter(({ id }) => !id.startsWith(heldLetterId("")))) {
+    const data = (await unless("not-found", loadWork<DeadLetters>(stored as Stored & Ports, work)))?.data;
+    if (!data?.redeliver) {
+      setAside += data?.count ?? 0;
+      continue;
+    }
+    for await (const frame of letterFrames(stored, data)) {
+      const letter = frame.find(({ file }) => file === uri);
+      setAside += letter?.rows ?? 0;
+      refusal ??= letter?.reason;
+    }
+  }
+  return { setAside, refusal };
+}
+
 async function fileStatus(stored: Stored, uri: string, run: RunRecord | undefined): Promise<FileStatus> {
   const named = async (name: string): Promise<Work[]> =>
     (await stored.documents.list({ collection: "work", by: "names", anyOf: [name], limit: WORK_LIMIT })).map(parseWork);
   // Work first: what it turns into is committed as it goes, so nothing falls between the two.
-  const open = await named(fileName(uri));
+  const open = (await named(fileName(uri))).filter(({ id }) => !id.startsWith(deadLetterPrefix()));
   const [[record], all, letters] = await Promise.all([
     ledgerRecords(stored, uri),
     readReceipts(stored.documents, uri),
     named(deadLettersName(uri)),
   ]);
+  const { setAside, refusal } = await tallyLetters(stored, uri, letters);
   const read = all.findLast((receipt) => receipt.type === "read");
   const isCurrent = (receipt: Receipt): boolean => receipt.generation === read?.generation && receipt.at >= read.at;
   const written = all.filter((receipt) => receipt.type === "written").filter((receipt) => !read || isCurrent(receipt));
@@ -106,6 +132,7 @@ async function fileStatus(stored: Stored, uri: string, run: RunRecord | undefine
 
   const judge = (): [FileState, string?] => {
     if (parked) return ["parked", parked.envelope.error];
+    if (refusal !== undefined) return ["parked", refusal];
     if (open.length > 0)
       return [isUnread ? "waiting" : "loading", open.find(({ envelope }) => envelope.error)?.envelope.error];
     if (record?.isHeld) return ["held", 'It has changed since it was loaded. "weirflow release" takes it in.'];
@@ -121,11 +148,7 @@ async function fileStatus(stored: Stored, uri: string, run: RunRecord | undefine
     at: new Date(record?.admittedAt ?? read?.at ?? open[0]?.envelope.origin?.landedAt ?? 0).toISOString(),
     rowsRead: read?.rowsRead ?? 0,
     rowsWritten: written.reduce((sum, { rows }) => sum + rows, 0),
-    setAside: letters.reduce(
-      (sum, { id, envelope }) =>
-        sum + (id.startsWith(heldLetterId("")) ? 0 : ((envelope.data as DeadLetters | undefined)?.count ?? 0)),
-      0,
-    ),
+    setAside,
     destinations: [...new Set(written.map(({ destination }) => destination))],
     jobIds: [...new Set(written.flatMap(({ jobIds }) => jobIds))],
     reason,

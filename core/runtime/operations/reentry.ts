@@ -27,8 +27,6 @@ export function reachedFrom(plan: Plan, node: GraphNode): GraphNode[] {
   return [...reached];
 }
 
-export const overwrites = (node: GraphNode): boolean => node.role === "sink" && node.sink.overwrites === true;
-
 /** Judges the letters of one lane. The command and the task both ask it, so they agree. */
 export function reentries(plan: Plan, lane: Lane): (letter: DeadLetter) => Reentry {
   const known = new Map<string, Reentry>();
@@ -46,14 +44,11 @@ function judge(plan: Plan, lane: Lane, step: string, hasElement: boolean, hasRow
   );
   if (!node)
     return stays(`The stage has no step "${step}" any more. Give the step that replaces it { name: "${step}" }.`);
-  const reached = reachedFrom(plan, node);
-  const total = reached.find(({ role }) => role === "group" || role === "view");
+  const total = reachedFrom(plan, node).find(({ role }) => role === "group" || role === "view");
   if (total && node.traits.bounded)
     return stays(
       `"${total.name}" has finished without them, and more rows would give a second, partial result. Run the pipeline again.`,
     );
-  if (!node.traits.bounded && reached.some(overwrites))
-    return stays('Their file replaces a table whole. Send a corrected file, or use "weirflow reload".');
 
   if (node.role !== "source")
     return hasElement ? { type: "element", node } : stays(`What "${step}" was given could not be stored.`);

@@ -1,3 +1,4 @@
+import { type DestinationStatus, readDestinations } from "../../bigquery/status.ts";
 import { LIVE } from "../../plan/plan.ts";
 import type { Ports } from "../../ports/index.ts";
 import { type DeadLetters, deadLetterPrefix } from "../bundle/dead-letters.ts";
@@ -30,6 +31,7 @@ export interface PipelineStatus {
   lanes: LaneStatus[];
   stuck: Trouble[];
   parked: Trouble[];
+  tables: DestinationStatus[];
 }
 
 const LETTER_DOCUMENTS_LIMIT = 1000;
@@ -63,7 +65,7 @@ export async function readStatus(stored: Stored, filter: Filter = {}, limit = 10
     },
     ...splitCounts(counts),
     deadLetters: letters.reduce(
-      (sum, { envelope }) => sum + ((envelope.data as DeadLetters | undefined)?.count ?? 1),
+      (sum, { envelope }) => sum + ((envelope.data as DeadLetters | undefined)?.count || 1),
       0,
     ),
     hasMoreDeadLetters: letters.length === LETTER_DOCUMENTS_LIMIT,
@@ -72,5 +74,6 @@ export async function readStatus(stored: Stored, filter: Filter = {}, limit = 10
     lanes: lanes.map(([lane, work]) => laneStatus(lane, work, clock.now())),
     stuck: open.filter(isStuck).map(troubleOf),
     parked: parked.map(troubleOf),
+    tables: await readDestinations(stored),
   };
 }

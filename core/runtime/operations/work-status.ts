@@ -1,5 +1,6 @@
 import { END_OF_TIME, START_OF_TIME } from "../../base/time.ts";
 import { AFTER_ALL_IDS } from "../../ports/documents.ts";
+import { clockWatermark } from "../progress/source-clock.ts";
 import { addressOf, laneField, parseWork, type Work } from "../protocol/work.ts";
 import type { Stored } from "./stored.ts";
 
@@ -10,7 +11,7 @@ export interface LaneStatus {
   running: number;
   /** Why the first of them is not being worked on, if there is a reason. */
   why?: string;
-  /** For a GroupByKey: how far its slowest partition has got in event time. */
+  /** A source's watermark, or the latest that a partition of a GroupByKey has acted on. */
   watermark?: string;
 }
 
@@ -62,10 +63,9 @@ export function laneStatus(lane: string, all: Work[], now: number): LaneStatus {
       : notBefore !== undefined
         ? `until ${timeOf(notBefore)}`
         : undefined;
-  const watermarks = heads.flatMap(
-    ({ envelope }) => (envelope.data as { watermark?: number } | undefined)?.watermark ?? [],
-  );
-  const watermark = Math.min(...watermarks);
+  const reached = (head: Work): number =>
+    clockWatermark(head, now) ?? (head.envelope.data as { watermark?: number } | undefined)?.watermark ?? START_OF_TIME;
+  const watermark = Math.max(...heads.map(reached));
   return {
     lane,
     waiting: waiting.length,

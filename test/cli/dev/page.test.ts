@@ -53,7 +53,7 @@ test("follows the pipeline in a browser, and shows rows as text", async (context
 
   const markup = "<img src=x onerror=alert(1)>";
   await host.land("gs://landing/<b>a.csv", `id,note\n1,${markup}\n${markup},b\n`);
-  await page.locator("#files .loaded").waitFor({ timeout: 60_000 });
+  await page.locator("#files .loaded").waitFor({ timeout: 30_000 });
   expect(await page.locator("#files td").first().innerText()).toBe("gs://landing/<b>a.csv");
   expect(await page.locator("#tables td").allInnerTexts()).toEqual(["1", markup]);
   expect(await page.locator("#dead-letters").innerText()).toContain(markup);

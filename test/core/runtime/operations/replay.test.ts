@@ -12,6 +12,7 @@ import {
   watchFiles,
 } from "weirflow";
 import { replay } from "../../../../core/runtime/operations/replay.ts";
+import { readStatus } from "../../../../core/runtime/operations/status.ts";
 import { settle } from "../../../../functions/host/drive.ts";
 import { world } from "../../../support/world.ts";
 
@@ -246,4 +247,47 @@ describe("a bounded run that tolerated bad rows", () => {
     ]);
     expect(await w.jsonLines("gs://out/")).toEqual([["all", 1]]);
   });
+});
+
+describe.each([
+  ["event-driven", watchFiles],
+  ["bounded", fromFiles],
+])("a batch that BigQuery refused (%s)", (_, read) => {
+  test("is loaded once when the table is mended, and kept until then", async () => {
+    const w = world();
+    const tableReference = { projectId: "local", datasetId: "shop", tableId: "even" };
+    await w.warehouse.insertTable({ tableReference, schema: { fields: [{ name: "id", type: "DATE" }] } });
+    w.objects.put("gs://landing/a.csv", "id\n1\n2\n");
+    const schema = "id:INT64";
+    const host = w.deploy(
+      pipeline("orders", (p) =>
+        p
+          .read(read("gs://landing/*.csv", csv({ schema })))
+          .write(toBigQuery(({ id }) => (id! % 2 ? "shop.odd" : "shop.even"), { schema })),
+      ),
+    );
+    await host.run();
+    await replayed(host);
+    expect(await w.deadLetters()).toMatchObject([{ file: "gs://landing/a.csv", rows: 1 }]);
+    expect((await readStatus({ ...w, name: "orders" })).files).toMatchObject([
+      { state: "parked", setAside: 1, rowsWritten: 1 },
+    ]);
+
+    await w.warehouse.deleteTable(tableReference);
+    for (const _time of [1, 2]) await replayed(host);
+    expect([ids(await w.rows("shop.odd")), ids(await w.rows("shop.even"))]).toEqual([["1"], ["2"]]);
+    expect(await w.deadLetters()).toEqual([]);
+  });
+});
+
+test("a replayed row joins the rest of a file whose corrections replace it", async () => {
+  const w = world();
+  const correctable = (glob, format) => watchFiles(glob, format, { onChange: "replace" });
+  const sink = () => toBigQuery("shop.orders", { schema: "id:INT64,from:STRING" }) as never;
+  await w.deploy(orders(correctable, [2], sink())).land("gs://landing/a.csv", "id\n1\n2\n");
+  const mended = w.deploy(orders(correctable, [], sink()));
+  await replayed(mended);
+  expect(ids(await w.rows("shop.orders"))).toEqual(["1", "2"]);
+  await mended.land("gs://landing/a.csv", "id\n3\n");
+  expect(ids(await w.rows("shop.orders"))).toEqual(["3"]);
 });

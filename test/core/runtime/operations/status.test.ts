@@ -41,6 +41,9 @@ test("says what became of each file, newest first", async () => {
   ]);
   expect(await w.warehouse.getJob({ projectId: "local", jobId: status.files[3].jobIds[0] })).toBeDefined();
   expect(status).toMatchObject({ mode: "paused", deadLetters: 3, totals: { rowsWritten: 3 } });
+  expect(status.tables).toMatchObject([
+    { table: "local:shop.orders", jobsToday: 2, jobsLeftToday: expect.any(Number) },
+  ]);
   expect(status.lanes).toContainEqual(expect.objectContaining({ waiting: 1, running: 0 }));
 
   const names = async (filter, limit?: number) =>
@@ -62,7 +65,7 @@ test("shows a bounded run's files, and why it failed", async () => {
   expect((await statusOf(w)).run).toMatchObject({ state: "failed", error: expect.stringContaining("b.csv, line 2") });
 });
 
-test("shows parked work with its error, and a GroupByKey's watermark", async () => {
+test("shows parked work with its error, and the watermarks of the source and the GroupByKey", async () => {
   const w = world();
   const host = w.deploy(
     pipeline("orders", (p) => {
@@ -88,7 +91,7 @@ test("shows parked work with its error, and a GroupByKey's watermark", async () 
   const { files, parked, lanes } = await statusOf(w);
   expect(files[0]).toMatchObject({ file: "gs://landing/b.csv", state: "parked" });
   expect(parked).toMatchObject([{ reason: expect.stringContaining("the service is down") }]);
-  expect(lanes.flatMap(({ watermark }) => watermark ?? [])).toHaveLength(1);
+  expect(lanes.flatMap(({ watermark }) => watermark ?? [])).toHaveLength(2);
 });
 
 test("reads no more after 600 files than after 100", async () => {
