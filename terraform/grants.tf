@@ -59,8 +59,9 @@ resource "google_bigquery_dataset_access" "this" {
   depends_on    = [google_bigquery_dataset.created]
 }
 
+# A stage's query leaves a table, which is deleted by whichever function ends the run.
 resource "google_bigquery_dataset_access" "temporary" {
-  for_each      = toset([for account in local.job_runners : account if local.has_temp_dataset])
+  for_each      = contains(local.job_runners, "stage") ? setsubtract(local.runtime_accounts, ["ingest"]) : local.job_runners
   project       = var.project_id
   dataset_id    = google_bigquery_dataset.temporary[0].dataset_id
   role          = "roles/bigquery.dataEditor"

@@ -22,8 +22,13 @@ const READING = new Set(["select", "using", "from", "from_clause", "joins"]);
 
 /** The tables in datasets that some SQL names, or undefined if it cannot be parsed. */
 export function tablesIn(sql: string): TableUse[] | undefined {
-  // Legacy SQL writes a table as [project:dataset.table].
-  const parsed = parse(sql.replace(/\b(from|join)\s*\[([\w-]+:)?(\w+\.[\w$-]+)\]/gi, "$1 `$2$3`"), Dialect.BigQuery);
+  const standard = sql
+    // The tables that `afterLoad` fills in are granted already.
+    .replace(/\{\{\w+\}\}/g, "given_table")
+    // The parser knows neither legacy SQL's [project:dataset.table] nor an INSERT without INTO.
+    .replace(/\b(from|join)\s*\[([\w-]+:)?(\w+\.[\w$-]+)\]/gi, "$1 `$2$3`")
+    .replace(/\binsert\s+(?=`|[\w-]+\.)/gi, "INSERT INTO ");
+  const parsed = parse(standard, Dialect.BigQuery);
   if (!parsed.success) return undefined;
   const uses: TableUse[] = [];
   const aliases = new Set<string | undefined>();

@@ -7,7 +7,7 @@ import { builtRoot, fixture, needsTerraform } from "./tools.ts";
 
 const emulators = sharedEmulators();
 const PROJECT = "weirflow-test";
-const PATIENCE = { timeout: 90_000, interval: 200 };
+const PATIENCE = { timeout: 40_000, interval: 200 };
 
 function needsTools(context: TestContext) {
   needsTerraform(context);

@@ -3,7 +3,7 @@ import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { unzipSync } from "fflate";
-import { onTestFinished } from "vitest";
+import { onTestFailed, onTestFinished } from "vitest";
 import { type Emulators, freePort } from "../../cli/dev/emulators.ts";
 import { objectResource } from "../../core/ports/google/storage-resource.ts";
 import { systemClock } from "../../core/ports/index.ts";
@@ -70,6 +70,7 @@ export async function emulatedCloud(root: string, resources: Resources, { pubsub
 
   const folder = unpack(root);
   const output: string[] = [];
+  onTestFailed(() => console.error(output.slice(0, 40).join("\n")));
   const urls = new Map<string, string>();
   const starting = resources("google_cloudfunctions2_function").map(async (each) => {
     const url = await launch(folder, each.build_config[0].entry_point, { ...configOf(each), endpoints }, output);

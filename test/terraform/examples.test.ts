@@ -8,10 +8,6 @@ import { builtRoot, needsTerraform } from "./tools.ts";
 const inExample = (name: string, file: string) => join(ROOT, "examples", name, file);
 const readJson = (path: string) => (existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : {});
 
-/** An example's sample params may point at the files beside it, which a deployment would find in a bucket. */
-const inBucket = (value: string) =>
-  /^(\.{0,2}\/|examples\/)/.test(value) ? `gs://samples/${value.replace(/^[./]+/, "")}` : value;
-
 const examples = readdirSync(join(ROOT, "examples")).filter((name) => existsSync(inExample(name, "pipeline.ts")));
 
 test.concurrent.for(examples)(
@@ -20,11 +16,8 @@ test.concurrent.for(examples)(
     needsTerraform(context);
     const folder = mkdtempSync(join(tmpdir(), "weirflow-"));
     context.onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
-    const params = Object.entries<string>(readJson(inExample(name, "params.json"))).map(([key, value]) => [
-      key,
-      inBucket(value),
-    ]);
-    const root = await builtRoot(inExample(name, "pipeline.ts"), Object.fromEntries(params), folder);
+    const params = readJson(inExample(name, "params.json"));
+    const root = await builtRoot(inExample(name, "pipeline.ts"), params, folder);
 
     await root.terraform("fmt", "-check", "-recursive");
     await root.tflint();

@@ -3,6 +3,8 @@ import { cpSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import type { TestContext } from "vitest";
+import type { Pipeline } from "weirflow";
+import { describePipeline } from "../../cli/build/manifest.ts";
 import { MAIN, project, ROOT } from "../support/command.ts";
 import { requireOrSkip } from "../support/shared-data.ts";
 
@@ -30,6 +32,20 @@ export async function builtRoot(file: string, params = {}, folder = project().fo
   const options = Object.entries(params).flatMap(([name, value]) => ["--param", `${name}=${String(value)}`]);
   await run(process.execPath, [MAIN, "build", file, "--out", folder, ...options], folder);
   cpSync(join(ROOT, "terraform/tests"), join(folder, "tests"), { recursive: true });
+  return initialised(folder);
+}
+
+/** The same with an empty bundle, which is much quicker when no function is started from it. */
+export async function plannedRoot(pipeline: Pipeline) {
+  const { folder } = project({
+    "manifest.json": JSON.stringify(await describePipeline(pipeline, {})),
+    "bundle.zip": "",
+  });
+  cpSync(join(ROOT, "terraform"), folder, { recursive: true });
+  return initialised(folder);
+}
+
+async function initialised(folder: string) {
   const terraform = (...args: string[]) => run(join(TOOLS, "bin/terraform"), [...args, "-no-color"], folder);
   await terraform("init", "-backend=false", `-plugin-dir=${join(TOOLS, "plugins")}`);
   const test = (name: string, variables = {}, ...flags: string[]) =>

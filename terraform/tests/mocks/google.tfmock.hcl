@@ -9,7 +9,3 @@ mock_data "google_storage_project_service_account" {
 mock_data "google_bigquery_dataset" {
   defaults = { location = "US" }
 }
-
-mock_resource "google_cloudfunctions2_function" {
-  defaults = { service_config = { uri = "https://function.test" } }
-}

@@ -60,6 +60,7 @@ test.for<[string, string[], string[]]>([
     ["ref.days", "sales.orders"],
     [],
   ],
+  ["INSERT INTO reports.log SELECT COUNT(*) FROM {{batch}} JOIN {{table}} USING (id)", [], ["reports.log"]],
   ["SELECT * FROM [my-project:sales.orders]", ["my-project:sales.orders"], []],
   ["CREATE OR REPLACE TABLE reports.daily AS SELECT * FROM sales.orders", ["sales.orders"], ["reports.daily"]],
   ["MERGE a.t USING b.s ON true WHEN MATCHED THEN DELETE; DELETE FROM c.u WHERE true", ["b.s"], ["a.t", "c.u"]],
