@@ -81,6 +81,7 @@ export async function emulatedServices({ folder, warehouse }: DevPlace): Promise
 
   return {
     description: `on the emulators (Pub/Sub at ${pubsub}, Firestore at ${firestore}, project "${LOCAL_PROJECT}")`,
+    tickMs: 2000,
     wire,
     async close() {
       if (process.env.PUBSUB_EMULATOR_HOST) await Promise.race([topics.remove(), systemClock.sleep(TIDY_UP_MS)]);

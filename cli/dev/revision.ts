@@ -29,8 +29,7 @@ export interface RevisionParts {
   first: Instance;
 }
 
-/** The cloud's tick comes once a minute, which would be a long wait here. */
-const TICK_MS = 500;
+const PROGRESS_MS = 500;
 const WAKE_LIMIT = 10_000;
 
 /** One version of the pipeline, being served. */
@@ -68,11 +67,13 @@ export class Revision {
 
   async start({ maxBadRows, isReload }: { maxBadRows?: number; isReload: boolean }): Promise<void> {
     const { runtime } = this;
-    const { plan, folder } = this.#parts;
+    const { plan, folder, services } = this.#parts;
+    // The folder has all that an emulator has, and is far cheaper to poll.
+    const stored = { ...runtime, documents: folder.documents(runtime.settings.namespace) };
     const { signal } = this.#closing;
     // Before any function runs, every lease is that of a process which has ended.
     await recover({ ...runtime, messages: { publish: async () => {} } });
-    await this.#narrator.begin(runtime);
+    await this.#narrator.begin(stored);
     this.#isRunning = plan.isLive || !isReload || (await readRun(runtime.documents)).value?.state !== "done";
     const watcher = new LandingWatcher(folder.objects, plan);
     if (plan.isLive) {
@@ -88,8 +89,8 @@ export class Revision {
       signal,
       () => watcher.scan((objects) => this.#wiring.announce(this.#narrator.landed(objects))),
     );
-    repeat(TICK_MS, signal, () => this.#tick());
-    repeat(TICK_MS, signal, () => this.#narrator.tellProgress(runtime));
+    repeat(services.tickMs, signal, () => this.#tick());
+    repeat(PROGRESS_MS, signal, () => this.#narrator.tellProgress(stored));
   }
 
   describe(): void {

@@ -40,6 +40,8 @@ export interface Wiring {
 /** What stands in for Google Cloud for as long as `dev` runs. */
 export interface Services {
   description: string;
+  /** The pause between ticks. The cloud's minute would be a long wait here. */
+  tickMs: number;
   wire(functions: Functions): Promise<Wiring>;
   close(): Promise<void>;
 }
@@ -91,5 +93,5 @@ export async function localServices({ folder, warehouse, workers }: DevPlace): P
       },
     };
   };
-  return { description: "on the local stand-ins", wire, close: async () => {} };
+  return { description: "on the local stand-ins", tickMs: 500, wire, close: async () => {} };
 }

@@ -1,4 +1,4 @@
-import type { AnyAuthClient } from "google-auth-library";
+import type { AuthClient } from "google-auth-library";
 import { messageOf } from "../../base/errors.ts";
 import { ServiceError } from "../service-error.ts";
 
@@ -12,7 +12,7 @@ export interface Connection {
  * Credentials for a gRPC client, found before the client exists. Left to find them itself, a generated client reports
  * their absence as an unhandled rejection, which ends the process.
  */
-export async function authClientFor({ projectId, endpoint }: Connection): Promise<AnyAuthClient> {
+export async function authClientFor({ projectId, endpoint }: Connection): Promise<AuthClient> {
   const { GoogleAuth, PassThroughClient } = await import("google-auth-library");
   if (endpoint !== undefined) return new PassThroughClient();
   try {

@@ -1,4 +1,4 @@
-import { PubSub, v1 } from "@google-cloud/pubsub";
+import { type ClientConfig, PubSub, v1 } from "@google-cloud/pubsub";
 import { checkMessages, type Message, messageBytes, type Messages, topicPath } from "../messages.ts";
 import { authClientFor, type Connection, hostOf } from "./credentials.ts";
 import { grpcError } from "./grpc-errors.ts";
@@ -15,7 +15,9 @@ type ClientOptions = ConstructorParameters<typeof v1.PublisherClient>[0];
 export async function pubsubOptions(connection: Connection): Promise<ClientOptions> {
   const { projectId, endpoint } = connection;
   const emulator = endpoint === undefined ? {} : { apiEndpoint: hostOf(endpoint), emulatorMode: true };
-  const pubsub = new PubSub({ projectId, authClient: await authClientFor(connection), ...emulator });
+  // The client may have its own copy of the auth library, whose classes TypeScript takes for others.
+  const authClient = (await authClientFor(connection)) as ClientConfig["authClient"];
+  const pubsub = new PubSub({ projectId, authClient, ...emulator });
   return (await pubsub.getClientConfig()) as ClientOptions;
 }
 
