@@ -45,9 +45,9 @@ export async function checkAvroFiles(
         const bytes = Buffer.from(decompress(block.bytes));
         let lines = "";
         for (let row = 0, at = 0; row < block.rows; row++) {
-          const { value, offset } = type.decode(bytes, at) as { value: unknown; offset: number };
-          if ((at = offset) < 0) throw invalid("A row is cut short.");
-          lines += rewrite(reading.read(value));
+          const decoded = type.decode(bytes, at);
+          if ((at = decoded.offset) < 0) throw invalid("A row is cut short.");
+          lines += rewrite(reading.read(decoded.value));
         }
         files.addLines(Buffer.from(lines));
       }

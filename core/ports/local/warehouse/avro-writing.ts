@@ -87,7 +87,7 @@ export async function* avroFile(
 ): AsyncGenerator<Buffer> {
   const { schema, write } = avroWriting(fields, useLogicalTypes);
   const [type, long, metadata] = await Promise.all(
-    [schema as object, { type: "long" }, { type: "map", values: "string" }].map(avroType),
+    [schema as object, { type: "long" }, { type: "map", values: "string" }].map((each) => avroType(each)),
   );
   const sync = randomBytes(SYNC_MARKER_BYTES);
   yield Buffer.concat([Buffer.from("Obj\x01"), metadata.toBuffer({ "avro.schema": JSON.stringify(schema) }), sync]);

@@ -19,10 +19,10 @@ const FLOAT = String.raw`${whole(21)}(?:\.\d+)?(?:e[+-]?\d\d?)?`;
 
 const PLAIN_VALUES: Record<string, string> = {
   STRING,
-  BOOL: "true|false",
-  INT64: `${whole(15)}|"${whole(18)}"`,
+  BOOL: 'true|false|"true"|"false"',
+  INT64: String.raw`${whole(15)}|-?[1-8]\d{15}|"(?:${whole(18)}|-?[1-8]\d{18})"`,
   // DuckDB takes the number -0 for an integer, and drops its sign.
-  FLOAT64: String.raw`(?!-0(?![.e]))${FLOAT}|"(?:NaN|-?Infinity|-0)"`,
+  FLOAT64: String.raw`(?!-0(?![.e]))${FLOAT}|"(?:${FLOAT}|NaN|-?Infinity)"`,
   NUMERIC: String.raw`"${whole(29)}(?:\.\d{1,9})?"`,
   BIGNUMERIC: String.raw`"(?!-0")${whole(38)}(?:\.\d{0,37}[1-9])?"`,
   BYTES: `"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"`,

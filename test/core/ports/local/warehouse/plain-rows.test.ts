@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { jsonRowEncoder } from "../../../../../core/bigquery/row-encoder.ts";
 import { FolderObjects } from "../../../../../core/ports/local/folder-objects.ts";
 import { plainRowSkipper, plainValuePattern } from "../../../../../core/ports/local/warehouse/plain-rows.ts";
 import { scratchFolder } from "../../../../contract/scratch.ts";
@@ -23,7 +24,7 @@ test("plain rows, which DuckDB reads in place, keep their values", async () => {
   const date = fc.date({ min: new Date("0001-01-01"), max: new Date("9999-12-31"), noInvalidDate: true });
   const row = fc.record({
     s: fc.option(fc.string({ unit: "binary" })),
-    i: fc.bigInt({ min: -(10n ** 17n), max: 10n ** 17n }).map(String),
+    i: fc.bigInt({ min: -(8n * 10n ** 18n), max: 8n * 10n ** 18n }).map(String),
     f: fc.oneof(fc.double({ min: 1e-90, max: 1e90, noNaN: true }), fc.integer(), fc.constantFrom("NaN", "-Infinity")),
     b: fc.uint8Array().map((bytes) => Buffer.from(bytes).toString("base64")),
     t: date.map((instant) => instant.toISOString().replace("Z", "123Z")),
@@ -33,6 +34,18 @@ test("plain rows, which DuckDB reads in place, keep their values", async () => {
   expect(plainRowSkipper(schema.fields)(text.toString("latin1"), 0)).toBe(text.length);
   await succeeds(load("t", text, { schema }));
   expect(await rows("t")).toEqual(written);
+});
+
+test("the rows that pipelines stage are plain, with declared or inferred columns", async () => {
+  const { load, rows } = await openWarehouse();
+  const schema = schemaOf("i:INT64", "f:FLOAT64", "z:FLOAT64", "b:BOOL", "n:NUMERIC", "t:TIMESTAMP", "s:STRING");
+  const row = { i: 8e15, f: 0.1 + 0.2, z: -0, b: false, n: "1.5", t: "2026-01-02T03:04:05.000006Z", s: "é\n" };
+  for (const fields of [schema.fields, schema.fields.map((field) => ({ ...field, isInferred: true }))]) {
+    const line = Buffer.from(jsonRowEncoder(fields)(row));
+    expect(plainRowSkipper(schema.fields)(line.toString("latin1"), 0)).toBe(line.length);
+    await succeeds(load("t", line, { schema, writeDisposition: "WRITE_TRUNCATE" }));
+    expect(await rows("t")).toEqual([{ ...row, i: "8000000000000000" }]);
+  }
 });
 
 test("files that are read in place and files that are rewritten keep their order", async () => {
