@@ -37,16 +37,6 @@ const recordOf = (fields: Record<string, unknown>): Type =>
 const HEADER = recordOf({ meta: { type: "map", values: "bytes" }, sync: { type: "fixed", size: SYNC_BYTES } });
 const BLOCK_START = recordOf({ rows: "long", sizeBytes: "long" });
 
-/** avsc's own long is a double. */
-const EXACT_LONG = avsc.types.LongType.__with({
-  fromBuffer: (bytes: Buffer) => bytes.readBigInt64LE(),
-  toBuffer: () => Buffer.alloc(8),
-  fromJSON: BigInt,
-  toJSON: Number,
-  isValid: (value: unknown) => typeof value === "bigint",
-  compare: (a: bigint, b: bigint) => Math.sign(Number(a - b)),
-});
-
 /** Takes bytes from a stream by the count. */
 class ByteCursor {
   offset: number;
@@ -138,15 +128,6 @@ export async function decompressor(codec: string): Promise<(bytes: Buffer) => Ui
     if (crc32(unpacked) !== bytes.readUInt32BE(bytes.length - 4)) throw new Error("a block fails its checksum.");
     return unpacked;
   };
-}
-
-/** The type whose values `avroColumn` converts. */
-export function exactType(schema: Schema): Type {
-  return avsc.Type.forSchema(schema, {
-    wrapUnions: true,
-    omitRecordMethods: true,
-    typeHook: (each) => (each === "long" || (each as { type?: unknown }).type === "long" ? EXACT_LONG : undefined),
-  });
 }
 
 export async function openAvro(file: ReadableFile): Promise<DeclaredFile<AvroRange>> {
