@@ -10,6 +10,7 @@ import { readTallies } from "../../core/runtime/protocol/tallies.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
 import { recover, type RunResult, settle } from "../../functions/host/drive.ts";
 import { followDeployment } from "../cloud/index.ts";
+import { isSameCode } from "../host/compile-pipeline.ts";
 import type { LocalFolder } from "../host/local-folder.ts";
 import { importPipeline, type Program } from "../host/program.ts";
 import type { ParamOptions } from "../options.ts";
@@ -86,7 +87,9 @@ async function runtimeUnderDev(folder: LocalFolder, program: Program): Promise<R
     const functions = await folder.ownersFunctions();
     const served = await functions?.describe().catch(() => undefined);
     if (!functions || served?.settings.namespace !== plan.name) return undefined;
-    if (served.signature === plan.signature) {
+    const isOverdue = systemClock.now() > deadline;
+    // The same code compiles to other text from another working directory.
+    if (served.signature === plan.signature && (isOverdue || isSameCode(served.url, program.url))) {
       const ports = {
         objects: folder.objects,
         documents: folder.documents(plan.name),
@@ -94,7 +97,7 @@ async function runtimeUnderDev(folder: LocalFolder, program: Program): Promise<R
       };
       return { ...ports, messages: functions, clock: systemClock, plan, settings: served.settings, log: () => {} };
     }
-    if (systemClock.now() > deadline)
+    if (isOverdue)
       throw new WeirflowError(
         "failed",
         `"weirflow dev" is serving "${plan.name}" with other steps or params. Stop it, or give the same.`,

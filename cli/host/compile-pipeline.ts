@@ -59,6 +59,11 @@ export async function compilePipeline(file: string, folder: string): Promise<Com
   return { url: pathToFileURL(compiled).href, inputs: inputs.map((input) => resolve(input)) };
 }
 
+/** Whether two compiled files, perhaps of different processes, hold the same code. */
+export function isSameCode(url: string, other: string): boolean {
+  return url.split("-").at(-1) === other.split("-").at(-1);
+}
+
 /** A compiled file is named after its process, whose threads may load it for as long as that lives. */
 function removeOrphans(folder: string): void {
   for (const name of readdirSync(folder)) {

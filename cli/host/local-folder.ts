@@ -21,7 +21,7 @@ const CLOSING = "The command that has the local folder is ending.";
 const PROGRAM_KEY = "program:";
 
 export interface OfferedFunctions extends Messages {
-  describe(): Promise<{ signature: string; settings: Settings } | undefined>;
+  describe(): Promise<{ signature: string; settings: Settings; url: string } | undefined>;
 }
 
 /** The `--dir` that stands in for a Google Cloud project. One process owns it, and others attach or wait. */
@@ -36,11 +36,14 @@ export class LocalFolder {
   #opened: Promise<LocalWarehouse> | undefined;
   #claim: Claim | undefined;
   #isClosing = false;
-  #offered: Runtime | undefined;
+  #noting: Promise<unknown> | undefined;
+  #offered: { runtime: Runtime; url: string } | undefined;
   readonly #functions: OfferedFunctions = {
-    describe: async () =>
-      this.#offered && { signature: this.#offered.plan.signature, settings: this.#offered.settings },
-    publish: async (topic, messages) => this.#offered?.messages.publish(topic, messages),
+    describe: async () => {
+      const { runtime, url } = this.#offered ?? {};
+      return runtime && { signature: runtime.plan.signature, settings: runtime.settings, url: url! };
+    },
+    publish: async (topic, messages) => this.#offered?.runtime.messages.publish(topic, messages),
   };
 
   constructor(path: string) {
@@ -105,14 +108,14 @@ export class LocalFolder {
 
   /** Says which functions this owner runs, so that other commands can set them to work, and notes their program. */
   offer(program: Program, runtime: Runtime): void {
-    this.#offered = runtime;
+    this.#offered = { runtime, url: program.url };
     this.remember(runtime.settings.namespace, program);
   }
 
   remember(namespace: string, program: Program): void {
     const key = PROGRAM_KEY + namespace;
     const note = JSON.stringify({ ...program, url: program.file === undefined ? program.url : "" });
-    if (this.store.get(key) !== note) void this.store.transaction((put) => put(key, note));
+    if (this.store.get(key) !== note) this.#noting = this.store.transaction((put) => put(key, note));
   }
 
   /** The program that last ran in a namespace. One that has a `file` must be compiled again. */
@@ -129,6 +132,7 @@ export class LocalFolder {
 
   async close(): Promise<void> {
     this.#isClosing = true;
+    await this.#noting;
     // DuckDB's own lock must be free before the next owner is let in.
     await this.#opened?.then(
       (warehouse) => warehouse.close(),

@@ -177,3 +177,26 @@ test("every command's help has an example, and wrong usage gives status 2", asyn
   for (const args of [["nonsense"], ["run", "missing.ts"], ["rows", "nodot"], ["status", "--since", "soon"]])
     expect((await weirflow(...args)).status).toBe(2);
 });
+
+test("a row that load set aside is replayed with the options of the latest load", async () => {
+  const { weirflow } = project({ "a.csv": "id,v\n1,2\n2,n/a\n" });
+  await weirflow("load", "a.csv", "--table", "d.t", "--schema", "id:INT64,v:INT64", "--max-bad-rows", "1");
+  await weirflow("load", "a.csv", "--table", "d.t", "--null-value", "n/a");
+  expect((await weirflow("replay")).status).toBe(0);
+  expect((await weirflow("query", "select * from d.t order by 1")).stdout).toBe("id  v\n1   2\n2   null\n");
+});
+
+test("replay goes through a running dev, once that has the mended code", async () => {
+  const orders = (check: string) =>
+    source(
+      `p.read(watchFiles("in/*.csv", csv())).map((row) => { ${check}; return row; }).write(toFiles("out/x", jsonl()));`,
+    );
+  const { weirflow, folder, write } = project({ "p.ts": orders('throw new Error("no")'), "in/a.csv": "id,v\n1,2\n" });
+  const { child, output, closed } = start(folder, "dev", "p.ts", "--port", "0");
+  await until(() => expect(output.stderr).toContain("set aside"));
+  write("p.ts", orders(""));
+  const { status, stdout } = await weirflow("replay", "p.ts", "--json");
+  expect([status, JSON.parse(stdout)]).toMatchObject([0, { rowsReplayed: 1, rowsWritten: 1 }]);
+  child.kill("SIGINT");
+  await closed;
+});

@@ -54,8 +54,8 @@ export async function view(runtime: Runtime): Promise<Html> {
   const figures = {
     "rows read": totals.rowsRead,
     written: totals.rowsWritten,
-    "load jobs": totals.loadJobs,
-    "dead letters": status.deadLetters,
+    [totals.loadJobs === 1 ? "load job" : "load jobs"]: totals.loadJobs,
+    "set aside": status.deadLetters,
     ...counters,
   };
   const troubles = [...status.parked, ...status.stuck]
