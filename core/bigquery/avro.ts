@@ -24,7 +24,7 @@ export interface AvroRows {
   /** The start of an uncompressed container file. `sync` is its 16-byte marker. */
   fileHeader(sync: Buffer): Buffer;
   /** One block of that file. BigQuery takes up to 16 MB in one. */
-  fileBlock(encodedRows: Buffer[], sync: Buffer): Buffer;
+  fileBlock(encodedRows: Buffer[], sync: Buffer, rowCount?: number): Buffer;
 }
 
 const AVRO_NAME = /^[A-Za-z_]\w*$/;
@@ -89,9 +89,9 @@ export async function avroRows(schema: TableSchema, options: AvroOptions = {}): 
       const entries = { "avro.schema": Buffer.from(JSON.stringify(avroSchema)), "avro.codec": Buffer.from("null") };
       return Buffer.concat([Buffer.from("Obj\x01"), metadata.toBuffer(entries), sync]);
     },
-    fileBlock(rows, sync) {
+    fileBlock(rows, sync, rowCount = rows.length) {
       const size = rows.reduce((bytes, row) => bytes + row.length, 0);
-      return Buffer.concat([long.toBuffer(BigInt(rows.length)), long.toBuffer(BigInt(size)), ...rows, sync]);
+      return Buffer.concat([long.toBuffer(BigInt(rowCount)), long.toBuffer(BigInt(size)), ...rows, sync]);
     },
   };
 }

@@ -18,12 +18,6 @@ const CHOICES = {
   fileOrder: ["updated", "name"],
 };
 
-/** Options that only load jobs can honour. */
-export const FILE_LOAD_OPTIONS = [
-  ...["tempLocation", "tempFileFormat", "maxFileSize", "maxFilesPerBundle", "maxPartitionSize", "maxFilesPerPartition"],
-  ...["replace", "fileOrder", "sourceFileColumn", "mergeOn", "newestBy", "deleteWhen", "afterLoad", "quotaShare"],
-];
-
 export function refuse(problem: string): never {
   throw invalidPipeline(`toBigQuery: ${problem}`);
 }
@@ -46,7 +40,12 @@ export function checkOptions(options: BigQueryOptions): void {
 }
 
 /** As in Beam, 0 stands for the default. */
-function limit(options: BigQueryOptions, option: `max${string}` & keyof BigQueryOptions, most: number, byDefault = most): number {
+function limit(
+  options: BigQueryOptions,
+  option: `max${string}` & keyof BigQueryOptions,
+  most: number,
+  byDefault = most,
+): number {
   const value = options[option] || byDefault;
   if (Number.isInteger(value) && value > 0) return Math.min(value, most);
   return refuse(`${option} is ${preview(value)}. Give a whole number above 0.`);
@@ -61,11 +60,18 @@ export interface FileOptions {
 
 export function fileOptions(options: BigQueryOptions): FileOptions {
   const { tempLocation, validate = true } = options;
-  if (tempLocation !== undefined && (typeof tempLocation !== "string" || (validate && !/^gs:\/\/[^/*]+[^*]*$/.test(tempLocation))))
-    refuse(`tempLocation is ${preview(tempLocation)}, and BigQuery loads from Cloud Storage. Write it like "gs://bucket/temp".`);
+  if (
+    tempLocation !== undefined &&
+    (typeof tempLocation !== "string" || (validate && !/^gs:\/\/[^/*]+[^*]*$/.test(tempLocation)))
+  )
+    refuse(
+      `tempLocation is ${preview(tempLocation)}, and BigQuery loads from Cloud Storage. Write it like "gs://bucket/temp".`,
+    );
   const isAvro = options.tempFileFormat === "AVRO";
   if (isAvro && options.unknownFields === "add")
-    refuse(`An Avro file's columns are fixed by its first row, so unknownFields cannot be "add". Leave tempFileFormat out.`);
+    refuse(
+      `An Avro file's columns are fixed by its first row, so unknownFields cannot be "add". Leave tempFileFormat out.`,
+    );
   const groupsAll = options.withAutoSharding === true || options.maxFilesPerBundle === -1;
   return {
     isAvro,
@@ -78,7 +84,8 @@ export function fileOptions(options: BigQueryOptions): FileOptions {
 export function loadOptions(options: BigQueryOptions): LoadOptions {
   const { createDisposition = "CREATE_IF_NEEDED", writeDisposition = "WRITE_APPEND" } = options;
   const { quotaShare = DEFAULT_QUOTA_SHARE, schemaUpdateOptions = [], replace } = options;
-  if (!(quotaShare > 0 && quotaShare <= 1)) refuse(`quotaShare is ${preview(quotaShare)}. Give a number above 0, up to 1.`);
+  if (!(quotaShare > 0 && quotaShare <= 1))
+    refuse(`quotaShare is ${preview(quotaShare)}. Give a number above 0, up to 1.`);
   if (replace && options.mergeOn) refuse("replace and mergeOn each decide which rows stay. Give only one.");
   if (writeDisposition !== "WRITE_APPEND" && (options.mergeOn ?? replace))
     refuse(`${replace ? "replace" : "mergeOn"} decides which rows stay. Leave writeDisposition out.`);
@@ -113,18 +120,22 @@ function triggeringFrequencyMs(options: BigQueryOptions): number | undefined {
 
 function mergeOptions({ mergeOn, newestBy, deleteWhen }: BigQueryOptions): LoadOptions["merge"] {
   if (mergeOn === undefined) {
-    return (newestBy ?? deleteWhen) === undefined ? undefined : refuse("newestBy and deleteWhen need mergeOn: [key columns].");
+    return (newestBy ?? deleteWhen) === undefined
+      ? undefined
+      : refuse("newestBy and deleteWhen need mergeOn: [key columns].");
   }
   const keys: unknown[] = Array.isArray(mergeOn) ? mergeOn : [];
   if (keys.length === 0 || !keys.every((key) => typeof key === "string"))
     refuse(`mergeOn is ${preview(mergeOn)}. List the key columns, like ["id"].`);
-  if (keys.includes(newestBy!) || keys.includes(deleteWhen!)) refuse("newestBy and deleteWhen cannot be in mergeOn too.");
+  if (keys.includes(newestBy!) || keys.includes(deleteWhen!))
+    refuse("newestBy and deleteWhen cannot be in mergeOn too.");
   return { keys: [...new Set(keys)], newestBy, deleteWhen };
 }
 
 function afterLoadSql({ afterLoad }: BigQueryOptions): LoadOptions["afterLoad"] {
   if (afterLoad === undefined) return undefined;
-  const { googlesql, duckdb } = typeof afterLoad === "string" ? { googlesql: afterLoad, duckdb: afterLoad } : { ...afterLoad };
+  const { googlesql, duckdb } =
+    typeof afterLoad === "string" ? { googlesql: afterLoad, duckdb: afterLoad } : { ...afterLoad };
   if ([googlesql, duckdb].every((sql) => typeof sql === "string" && sql.trim() !== "")) return { googlesql, duckdb };
   return refuse("afterLoad must be SQL, or { googlesql, duckdb } with SQL for BigQuery and for local runs.");
 }

@@ -1,4 +1,5 @@
 import type { Duration } from "../base/time.ts";
+import type { InsertRetryStrategy } from "../bigquery-io/stream-items.ts";
 import type { PCollection } from "../model/collection.ts";
 import type { Context } from "../model/context.ts";
 import type { NoSides, SideValues, SideViews } from "../model/view.ts";
@@ -9,7 +10,8 @@ import type { SchemaInput } from "./schema.ts";
 export type TableInput<T, V = NoSides> = string | ((element: T, context: Context<SideValues<V>>) => string);
 
 /** A value, or a function that gives it for a table spec. It is called once for each table in each task. */
-export type PerTable<Value, V = NoSides> = Value | ((table: string, context: { sides: SideValues<V> }) => Value | undefined);
+export type PerTable<Value, V = NoSides> =
+  Value | ((table: string, context: { sides: SideValues<V> }) => Value | undefined);
 
 export type WriteMethod = "FILE_LOADS" | "STREAMING_INSERTS" | "STORAGE_WRITE_API" | "STORAGE_API_AT_LEAST_ONCE";
 export type UnknownFields = "reject" | "add" | { into: string };
@@ -40,6 +42,8 @@ export interface BigQueryOptions<T = unknown, V extends SideViews = NoSides> {
   sides?: V;
   /** Default `"FILE_LOADS"`. */
   method?: WriteMethod;
+  /** Which rows that a streaming insert refuses are sent again. Default `"RETRY_ON_TRANSIENT_ERROR"`. */
+  insertRetryStrategy?: InsertRetryStrategy;
   /** Default `"CREATE_IF_NEEDED"`. */
   createDisposition?: CreateDisposition;
   /** Default `"WRITE_APPEND"`. The others apply once in a bounded run, and are refused on unbounded input. */

@@ -55,6 +55,8 @@ export interface Cost {
   partitions: number;
   /** All that it takes from the project's quota, though only one job writes the table. */
   jobs: number;
+  /** A bounded run has only so many batches, so it need not leave the project's jobs for later. */
+  isBounded: boolean;
 }
 
 /** One reading of the quotas that a table's next change needs. */
@@ -66,7 +68,13 @@ export class Pacer {
   readonly #period: number;
   readonly #projectJobs: number | undefined;
 
-  private constructor(runtime: Runtime, name: string, options: LoadOptions, period: number, [table, project]: Versioned<object>[]) {
+  private constructor(
+    runtime: Runtime,
+    name: string,
+    options: LoadOptions,
+    period: number,
+    [table, project]: Versioned<object>[],
+  ) {
     this.#runtime = runtime;
     this.#name = name;
     this.#options = options;
@@ -97,28 +105,38 @@ export class Pacer {
   }
 
   /** The writes that pay for a change. They fail if another step has spent anything on this table since the reading. */
-  async spend({ partitioning, partitions, jobs }: Cost): Promise<Write[]> {
+  async spend({ partitioning, partitions, jobs, isBounded }: Cost): Promise<Write[]> {
     const now = this.#runtime.clock.now();
     const day = Math.floor(now / DAY_MS);
     const { quotaShare, triggeringFrequencyMs = Infinity } = this.#options;
-    const { jobsAt = 0, partitionsAt = 0, recentChanges = [], ...last } = this.#record.value ?? ({} as Partial<TableRecord>);
+    const {
+      jobsAt = 0,
+      partitionsAt = 0,
+      recentChanges = [],
+      ...last
+    } = this.#record.value ?? ({} as Partial<TableRecord>);
     const share = DAILY_LIMITS[partitioning] * quotaShare;
-    const ownIntervalMs = partitioning === "none" ? DAY_MS / share : PARTITIONED_INTERVAL_MS;
+    const ownIntervalMs = partitioning === "none" ? DAY_MS / share : isBounded ? 0 : PARTITIONED_INTERVAL_MS;
     const intervalMs = Math.max(Math.min(ownIntervalMs, triggeringFrequencyMs), shortestIntervalMs(partitioning));
     const partitionMs = partitioning === "none" || jobs === 0 ? 0 : DAY_MS / (share * (1 - PARTITION_BURST_SHARE));
-    const changes = [...recentChanges.filter((at) => at > now - RATE_WINDOW_MS), now].slice(-CHANGES_PER_WINDOW[partitioning]);
+    const changes = [...recentChanges.filter((at) => at > now - RATE_WINDOW_MS), now].slice(
+      -CHANGES_PER_WINDOW[partitioning],
+    );
     const record: TableRecord = {
       table: this.#name,
       jobsAt: jobs === 0 ? jobsAt : Math.max(jobsAt, now - (BURST_JOBS - 1) * intervalMs) + intervalMs,
       partitionsAt:
-        partitionMs === 0 ? partitionsAt : Math.max(partitionsAt, now - share * PARTITION_BURST_SHARE * partitionMs) + partitions * partitionMs,
+        partitionMs === 0
+          ? partitionsAt
+          : Math.max(partitionsAt, now - share * PARTITION_BURST_SHARE * partitionMs) + partitions * partitionMs,
       rateAt: changes.length === CHANGES_PER_WINDOW[partitioning] ? changes[0] + RATE_WINDOW_MS : 0,
       recentChanges: changes,
       day,
       jobsToday: (last.day === day ? last.jobsToday! : 0) + Math.min(jobs, 1),
       jobsPerDay: Math.floor(DAY_MS / intervalMs),
     };
-    if (!this.#runtime.settings.paced) return [this.#record.replace({ ...record, jobsAt: 0, partitionsAt: 0, rateAt: 0 })];
+    if (!this.#runtime.settings.paced)
+      return [this.#record.replace({ ...record, jobsAt: 0, partitionsAt: 0, rateAt: 0 })];
     return [this.#record.replace(record), ...(jobs > 0 ? await this.#spendOnProject(jobs) : [])];
   }
 
@@ -154,7 +172,12 @@ export async function readQuotas({ documents, clock }: Pick<Ports, "documents" |
     for (const { table, day, jobsPerDay, ...record } of page.map(parseRecord<TableRecord>)) {
       const jobsToday = day === Math.floor(now / DAY_MS) ? record.jobsToday : 0;
       const dueAt = Math.ceil(Math.max(record.jobsAt, record.partitionsAt, record.rateAt));
-      quotas.push({ table, jobsToday, jobsLeftToday: Math.max(jobsPerDay - jobsToday, 0), waitingUntil: dueAt > now ? dueAt : undefined });
+      quotas.push({
+        table,
+        jobsToday,
+        jobsLeftToday: Math.max(jobsPerDay - jobsToday, 0),
+        waitingUntil: dueAt > now ? dueAt : undefined,
+      });
     }
   }
   return quotas.sort((a, b) => a.table.localeCompare(b.table));

@@ -1,118 +1,154 @@
 import { compile, literal } from "../base/compile.ts";
+import { getOrCreate } from "../base/values.ts";
+import { ByteBuffer } from "../formats/byte-buffer.ts";
+import { writeNumber, writeString } from "../formats/json/encode-scalars.ts";
 import type { TableField } from "../ports/warehouse.ts";
 import { jsonText } from "./json-values.ts";
 import { fieldReader, isRecord, rowReader } from "./values.ts";
 
-/** Checks a value and gives it as JSON, or throws a `BadValueError`. */
-export type Encoder = (value: unknown) => string;
+/** Checks a value and adds it to `out` as JSON. If it throws a `BadValueError`, part of the value may be there. */
+export type JsonWriter = (value: unknown, out: ByteBuffer) => void;
 
 /** A column that was inferred. Its values are staged as text, so that its type can still widen. */
 export type InferredField = TableField & { isInferred?: true };
 
 const READING = { wideIntegers: true };
-/** Up to this length a loop finds characters to escape sooner than a regular expression does. */
-const SHORT_TEXT = 24;
-// eslint-disable-next-line no-control-regex
-const NEEDS_ESCAPE = /["\\\x00-\x1f\ud800-\udfff]/;
+const [QUOTE, COMMA, OPEN_BRACKET, CLOSE_BRACKET] = [34, 44, 91, 93];
+const MAX_CACHED_WRITERS = 200;
+const writers = new Map<string, JsonWriter>();
 
-function isPlainText(text: unknown): boolean {
-  if (typeof text !== "string") return false;
-  if (text.length > SHORT_TEXT) return !NEEDS_ESCAPE.test(text);
-  for (let i = 0; i < text.length; i++) {
-    const code = text.charCodeAt(i);
-    if (code < 0x20 || code === 0x22 || code === 0x5c || code >= 0xd800) return false;
-  }
-  return true;
+/**
+ * The row check and the line of a JSON load file in one function, compiled for these columns. Tables and bundles with
+ * the same columns share it, and so what the engine has learnt of it.
+ */
+export function jsonRowWriter(fields: TableField[]): JsonWriter {
+  if (writers.size > MAX_CACHED_WRITERS) writers.clear();
+  return getOrCreate(writers, JSON.stringify(fields), () => recordWriter(fields, "", "}\n"));
 }
 
-/** The row check and the line of a JSON load file in one function, compiled for these columns. */
-export function jsonRowEncoder(fields: TableField[]): Encoder {
-  return recordEncoder(fields, "", "\n");
+/** The same, for those who want the line as text. */
+export function encoderFor(fields: TableField[]): (row: unknown) => string {
+  const write = jsonRowWriter(fields);
+  const out = new ByteBuffer();
+  return (row) => {
+    out.length = 0;
+    write(row, out);
+    return out.bytes.toString("utf8", 0, out.length);
+  };
 }
 
-function recordEncoder(fields: TableField[], path: string, end: string): Encoder {
-  // BigQuery stores an explicit null in a JSON column as JSON's null, so there the key is left out.
-  const isOmittedIfNull = ({ type, mode }: TableField): boolean => type === "JSON" && mode === "NULLABLE";
-  const startsWithComma = fields.length === 0 || isOmittedIfNull(fields[0]);
+/** Code that adds fixed text, four bytes at a time. */
+function adding(text: string): string {
+  const length = Buffer.byteLength(text);
+  const padded = Buffer.concat([Buffer.from(text)], Math.ceil(length / 4) * 4);
+  const stores = Array.from(
+    { length: padded.length / 4 },
+    (_, i) => `view.setInt32(at + ${4 * i}, ${padded.readInt32LE(4 * i)}, true);`,
+  );
+  return `out.reserve(${padded.length}); view = out.view; at = out.length; ${stores.join(" ")} out.length = at + ${length};`;
+}
+
+function recordWriter(fields: TableField[], path: string, end: string): JsonWriter {
   const reads = fields.map(({ name }, i) => {
     const own = name in Object.prototype ? `!Object.hasOwn(row, ${literal(name)}) ? undefined : ` : "";
     return `const v${i} = ${own}row[${literal(name)}]; if (v${i} !== undefined) known++;`;
   });
   const writes = fields.map((field, i) => {
-    const key = `${i === 0 && !startsWithComma ? "{" : ","}${JSON.stringify(field.name)}:`;
-    const general = `${literal(key)} + encoders[${i}](v${i})`;
-    if (isOmittedIfNull(field)) return `if (v${i} !== null && v${i} !== undefined) text += ${general};`;
-    const quick = quickPath(field, `v${i}`, key);
-    return `text += ${quick ? `${quick} : ` : ""}${general};`;
+    const write = `${adding(`,${JSON.stringify(field.name)}:`)} ${quickPath(field, `v${i}`)} writers[${i}](v${i}, out);`;
+    // BigQuery stores an explicit null in a JSON column as JSON's null, so there the key is left out.
+    return field.type === "JSON" && field.mode === "NULLABLE"
+      ? `if (v${i} !== null && v${i} !== undefined) { ${write} }`
+      : write;
   });
-  const encoders = fields.map((field) => fieldEncoder(field, path ? `${path}.${field.name}` : field.name));
-  const tidy = path ? fieldReader({ name: path, type: "RECORD", mode: "REQUIRED", fields }, path, READING) : rowReader(fields, READING);
-  // A row with any key but a column's exact name is first tidied, or refused, by the general reader.
-  return compile<Encoder>(
-    `function encode(row, isTidy) {
-      if (typeof row !== "object" || row === null) return encode(tidy(row), true);
-      let known = 0, keys = 0;
+  const tidy = path
+    ? fieldReader({ name: path, type: "RECORD", mode: "REQUIRED", fields }, path, READING)
+    : rowReader(fields, READING);
+  // A row with any key but a column's exact name is first tidied, or refused, by the general reader. Every key is
+  // written after a comma, and the first comma then becomes the opening brace.
+  return compile<JsonWriter>(
+    `function write(row, out, isTidy) {
+      if (typeof row !== "object" || row === null) return write(tidy(row), out, true);
+      let known = 0, keys = 0, view, at;
       ${reads.join("\n")}
       for (const key in row) keys++;
-      if (isTidy !== true && (keys !== known || (keys === 0 && !isRecord(row)))) return encode(tidy(row), true);
-      let text = "";
+      if (isTidy !== true && (keys !== known || (keys === 0 && !isRecord(row)))) return write(tidy(row), out, true);
+      const start = out.length;
       ${writes.join("\n")}
-      return ${startsWithComma ? `"{" + text.slice(1)` : "text"} + ${literal(`}${end}`)};
+      if (out.length === start) out.addByte(0);
+      out.bytes[start] = ${"{".charCodeAt(0)};
+      ${adding(end)}
     }`,
-    { encoders, tidy, isPlainText, isRecord },
+    {
+      writers: fields.map((field) => fieldWriter(field, path ? `${path}.${field.name}` : field.name)),
+      ...{ tidy, isRecord, writeNumber, writeString },
+    },
   );
 }
 
-/** `condition ? text` for a value that is already in its column's own form. */
-function quickPath(field: InferredField, value: string, key: string): string | undefined {
-  if (field.mode === "REPEATED" || field.isInferred || "maxLength" in field) return undefined;
+/** Code, ending in `else`, for a value that is already in its column's own form. */
+function quickPath(field: InferredField, value: string): string {
+  if (field.mode === "REPEATED" || field.isInferred || "maxLength" in field) return "";
   switch (field.type) {
     case "STRING":
-      return `isPlainText(${value}) ? ${literal(`${key}"`)} + ${value} + '"'`;
+      return `if (typeof ${value} === "string" && ${value}.isWellFormed()) writeString(${value}, out); else`;
     case "INT64":
-      return `Number.isSafeInteger(${value}) ? ${literal(key)} + ${value}`;
+      return `if (Number.isSafeInteger(${value})) writeNumber(${value} + 0, out); else`;
     case "FLOAT64":
-      return `Number.isFinite(${value}) && ${value} !== 0 ? ${literal(key)} + ${value}`;
+      return `if (typeof ${value} === "number" && !Object.is(${value}, -0)) writeNumber(${value}, out); else`;
     case "BOOL":
-      return `${value} === true ? ${literal(`${key}true`)} : ${value} === false ? ${literal(`${key}false`)}`;
+      return `if (${value} === true) { ${adding("true")} } else if (${value} === false) { ${adding("false")} } else`;
     default:
-      return undefined;
+      return "";
   }
 }
 
-function fieldEncoder(field: TableField, path: string): Encoder {
-  const encode = field.type === "RECORD" ? recordEncoder(field.fields ?? [], path, "") : scalarEncoder(field, path);
+function fieldWriter(field: TableField, path: string): JsonWriter {
+  const write = field.type === "RECORD" ? recordWriter(field.fields ?? [], path, "}") : scalarWriter(field, path);
   const read = fieldReader(field, path, READING);
-  if (field.mode !== "REPEATED") return (value) => (value === null || value === undefined ? String(read(value)) : encode(value));
-  return (value) => {
+  if (field.mode !== "REPEATED")
+    return (value, out) =>
+      value === null || value === undefined ? out.addAscii(String(read(value))) : write(value, out);
+  return (value, out) => {
     const isPlain = Array.isArray(value) && !value.includes(null) && !value.includes(undefined);
     const items = (isPlain ? value : read(value)) as unknown[];
-    let text = "[";
-    for (let i = 0; i < items.length; i++) text += i === 0 ? encode(items[i]) : `,${encode(items[i])}`;
-    return `${text}]`;
+    out.addByte(OPEN_BRACKET);
+    for (let i = 0; i < items.length; i++) {
+      if (i > 0) out.addByte(COMMA);
+      write(items[i], out);
+    }
+    out.addByte(CLOSE_BRACKET);
   };
 }
 
-function scalarEncoder(field: InferredField, path: string): Encoder {
-  const read = fieldReader({ ...field, mode: "REQUIRED" }, path, READING) as (value: unknown) => string | number | bigint;
-  const quoted: Encoder = (value) => `"${read(value)}"`;
+/** For ASCII that needs no escapes. */
+function writeQuoted(text: string, out: ByteBuffer): void {
+  out.addByte(QUOTE);
+  out.addAscii(text);
+  out.addByte(QUOTE);
+}
+
+function scalarWriter(field: InferredField, path: string): JsonWriter {
+  const read = fieldReader({ ...field, mode: "REQUIRED" }, path, READING);
+  const quoted: JsonWriter = (value, out) => writeQuoted(String(read(value)), out);
   switch (field.type) {
     case "STRING":
     case "GEOGRAPHY":
-      return (value) => JSON.stringify(read(value));
+      return (value, out) => writeString(read(value) as string, out);
     case "JSON":
-      return (value) => jsonText(value) ?? String(read(value));
+      // Where there is no text, the reader says why.
+      return (value, out) => out.addText(jsonText(value) ?? String(read(value)));
     case "BYTES":
-      return (value) => `"${Buffer.from(read(value) as unknown as Uint8Array).toString("base64")}"`;
+      return (value, out) => out.addText(`"${Buffer.from(read(value) as Uint8Array).toString("base64")}"`);
     case "BOOL":
-      return field.isInferred ? quoted : (value) => String(read(value));
+      return field.isInferred ? quoted : (value, out) => out.addAscii(String(read(value)));
     case "INT64":
     case "FLOAT64":
-      // As JSON numbers, long integers would be rounded, -0 would lose its sign, and NaN cannot be written at all.
-      return (value) => {
-        const number = read(value);
-        if (Object.is(number, -0)) return '"-0"';
-        return Number.isFinite(number) && !field.isInferred ? String(number) : `"${number}"`;
+      // As JSON numbers, long integers would be rounded and -0 would lose its sign.
+      return (value, out) => {
+        const number = read(value) as number | bigint;
+        if (Object.is(number, -0)) writeQuoted("-0", out);
+        else if (typeof number === "bigint" || field.isInferred) writeQuoted(String(number), out);
+        else writeNumber(number, out);
       };
     default:
       return quoted;

@@ -11,7 +11,7 @@ import { type FailRow, failedRowsOf } from "./failed-rows.ts";
 import { overflowInto } from "./unknown-fields.ts";
 
 /** Checks a row and keeps it for writing. If it throws, the element is a failed row. */
-export type RowReceiver = (row: unknown, at: Context<unknown>) => void;
+export type RowReceiver = (row: unknown, at: Context<unknown>, element: unknown) => void;
 
 /** Each becomes an inbox entry in one commit, which Firestore limits in size. */
 export const MAX_DESTINATIONS_PER_BUNDLE = 5000;
@@ -67,9 +67,11 @@ export class RowRouter {
       }
       route = this.#lastRoute;
       const row = options.row ? options.row(element, context) : element;
-      if (route.receive) return route.receive(row, at);
+      if (route.receive) return route.receive(row, at, element);
       const kept = copyOf(element);
-      this.#openings.get(route)!.waiting.push({ element: kept, row: row === element ? kept : copyOf(row), at: { ...at } });
+      this.#openings
+        .get(route)!
+        .waiting.push({ element: kept, row: row === element ? kept : copyOf(row), at: { ...at } });
     } catch (error) {
       this.#fail(route?.name ?? null, error, element, at);
     }
@@ -79,14 +81,16 @@ export class RowRouter {
   async flush(): Promise<void> {
     if (this.#openings.size === 0) return;
     const openings = [...this.#openings];
-    const receivers = await pMap(openings, ([, opening]) => opening.start().catch(refuseEveryRow), { concurrency: PARALLEL_CALLS });
+    const receivers = await pMap(openings, ([, opening]) => opening.start().catch(refuseEveryRow), {
+      concurrency: PARALLEL_CALLS,
+    });
     let hasFailed = false;
     for (const [i, [route, { waiting }]] of openings.entries()) {
       route.receive = receivers[i];
       this.#openings.delete(route);
       for (const { element, row, at } of waiting) {
         try {
-          route.receive(row, at);
+          route.receive(row, at, element);
         } catch (error) {
           hasFailed = true;
           this.#fail(route.name, error, element, at);
@@ -99,7 +103,8 @@ export class RowRouter {
 
   #addRoute(spec: string, sides: object): Route {
     if (this.#routes.size >= MAX_DESTINATIONS_PER_BUNDLE) {
-      const problem = "One file's rows go to over 5,000 tables. Write fewer tables, partitioned or clustered by that field.";
+      const problem =
+        "One file's rows go to over 5,000 tables. Write fewer tables, partitioned or clustered by that field.";
       throw new WeirflowError("bad-row", problem);
     }
     const { settings, warehouse } = this.#bundle.runtime;
@@ -111,7 +116,7 @@ export class RowRouter {
       const { unknownFields } = this.#destinations.options;
       if (typeof unknownFields !== "object") return receive;
       const tidy = overflowInto(destination.schema, unknownFields.into);
-      return (row, at) => receive(tidy(row), at);
+      return (row, at, element) => receive(tidy(row), at, element);
     };
     this.#openings.set(route, { start, waiting: [] });
     this.#routes.set(spec, route);

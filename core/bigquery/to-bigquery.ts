@@ -1,3 +1,4 @@
+import { streamingSink } from "../bigquery-io/sink.ts";
 import type { Context } from "../model/context.ts";
 import type { NoSides, SideValues, SideViews } from "../model/view.ts";
 import type { Sink } from "../runtime/sink.ts";
@@ -24,7 +25,13 @@ type SchemaFunction<V> = Exclude<PerTable<SchemaInput, V>, SchemaInput>;
  * Writes elements to a BigQuery table, or to the table that a function picks for each. By default that is done with
  * load jobs: each row exactly once, each batch whole, and within BigQuery's quotas.
  */
-export function toBigQuery<T, Row, S extends SchemaInput = SchemaInput, V extends SideViews = NoSides, U extends UnknownFields = "reject">(
+export function toBigQuery<
+  T,
+  Row,
+  S extends SchemaInput = SchemaInput,
+  V extends SideViews = NoSides,
+  U extends UnknownFields = "reject",
+>(
   table: TableInput<NoInfer<T>, NoInfer<V>>,
   options: Options<NoInfer<T>, V, U> & {
     /** By default, that of the table, which must then exist. */
@@ -33,7 +40,12 @@ export function toBigQuery<T, Row, S extends SchemaInput = SchemaInput, V extend
     row: (element: NoInfer<T>, context: Context<SideValues<NoInfer<V>>>) => Row & NoInfer<Checked<Row, S, U>>;
   },
 ): Sink<T, WriteResult<T>>;
-export function toBigQuery<T, S extends SchemaInput = SchemaInput, V extends SideViews = NoSides, U extends UnknownFields = "reject">(
+export function toBigQuery<
+  T,
+  S extends SchemaInput = SchemaInput,
+  V extends SideViews = NoSides,
+  U extends UnknownFields = "reject",
+>(
   table: TableInput<T, NoInfer<V>>,
   options?: Options<NoInfer<T>, V, U> & {
     /** By default, that of the table, which must then exist. */
@@ -43,6 +55,7 @@ export function toBigQuery<T, S extends SchemaInput = SchemaInput, V extends Sid
 ): Sink<T, WriteResult<T>>;
 export function toBigQuery(table: TableInput<unknown>, options: BigQueryOptions = {}): Sink<unknown, WriteResult> {
   checkOptions(options);
-  if ((options.method ?? "FILE_LOADS") !== "FILE_LOADS") refuse(`The method ${options.method} is not available.`);
+  if ((options.method ?? "FILE_LOADS") !== "FILE_LOADS") return streamingSink(table, options);
+  if (options.insertRetryStrategy) refuse(`insertRetryStrategy is for method: "STREAMING_INSERTS". Leave it out.`);
   return fileLoadsSink(table, options);
 }

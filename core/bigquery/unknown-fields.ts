@@ -1,7 +1,7 @@
 import { BadValueError, invalidPipeline, preview } from "../base/errors.ts";
 import type { TableField, TableSchema } from "../ports/warehouse.ts";
 import { exactNumberText } from "./json-values.ts";
-import { type Encoder, type InferredField, jsonRowEncoder } from "./row-encoder.ts";
+import { type InferredField, jsonRowWriter, type JsonWriter } from "./row-encoder.ts";
 import { commonField } from "./schema-changes.ts";
 import { columnNameProblem, countColumns, findField, MAX_COLUMNS, MAX_RECORD_DEPTH } from "./schema.ts";
 import { isRecord } from "./values.ts";
@@ -16,14 +16,20 @@ const indexes = new WeakMap<TableField[], Map<string, InferredField>>();
 function lookUp(fields: TableField[], name: string): InferredField | undefined {
   let index = indexes.get(fields);
   if (!index) {
-    index = new Map(fields.flatMap((field) => [[field.name, field] as const, [field.name.toLowerCase(), field] as const]));
+    index = new Map(
+      fields.flatMap((field) => [[field.name, field] as const, [field.name.toLowerCase(), field] as const]),
+    );
     indexes.set(fields, index);
   }
   return index.get(name) ?? index.get(name.toLowerCase());
 }
 
 /** Takes out of a value, at any depth, the fields that have no column and that `takes` picks. */
-function split(fields: TableField[], value: unknown, takes: (value: unknown) => boolean): { kept: unknown; taken?: unknown } {
+function split(
+  fields: TableField[],
+  value: unknown,
+  takes: (value: unknown) => boolean,
+): { kept: unknown; taken?: unknown } {
   if (Array.isArray(value)) {
     const items = value.map((item) => (Array.isArray(item) ? { kept: item } : split(fields, item, takes)));
     if (items.every(({ taken }) => taken === undefined)) return { kept: value };
@@ -58,7 +64,8 @@ export function overflowInto({ fields }: TableSchema, column: string): (row: unk
     const { kept, taken } = split(fields, row, () => true) as { kept: Row; taken?: Row };
     if (!taken || !isRecord(row)) return row;
     const own = kept[name] ?? {};
-    if (isRecord(own) && !Object.keys(taken).some((key) => Object.hasOwn(own, key))) return { ...kept, [name]: { ...own, ...taken } };
+    if (isRecord(own) && !Object.keys(taken).some((key) => Object.hasOwn(own, key)))
+      return { ...kept, [name]: { ...own, ...taken } };
     throw new BadValueError(name, own, "is in the way of the row's unknown fields. Give those a column of their own.");
   };
 }
@@ -93,7 +100,8 @@ function infer(name: string, value: unknown, depth: number): InferredField | und
 
 /** The columns that `value` needs, which are `fields` themselves if they will do. */
 function grow(fields: TableField[], value: unknown, depth: number): TableField[] {
-  if (Array.isArray(value)) return value.reduce<TableField[]>((all, item) => (isRecord(item) ? grow(all, item, depth) : all), fields);
+  if (Array.isArray(value))
+    return value.reduce<TableField[]>((all, item) => (isRecord(item) ? grow(all, item, depth) : all), fields);
   if (!isRecord(value)) return fields;
   const given = fields;
   for (const name of Object.keys(value)) {
@@ -110,7 +118,8 @@ function grow(fields: TableField[], value: unknown, depth: number): TableField[]
       const nested = grow(known.fields, value[name], depth + 1);
       if (nested !== known.fields) field = { ...known, fields: nested };
     }
-    if (field && field !== known) fields = known ? fields.map((each) => (each === known ? field : each)) : [...fields, field];
+    if (field && field !== known)
+      fields = known ? fields.map((each) => (each === known ? field : each)) : [...fields, field];
     if (fields.length - given.length > MAX_ADDED_COLUMNS) break;
   }
   return fields;
@@ -119,12 +128,12 @@ function grow(fields: TableField[], value: unknown, depth: number): TableField[]
 /** A schema that gains a column for each unknown field of the rows that it encodes. */
 export class GrowingSchema {
   #fields: TableField[];
-  #encode: Encoder;
+  #write: JsonWriter;
   readonly #maxColumns: number;
 
-  constructor({ fields }: TableSchema, encode: Encoder) {
+  constructor({ fields }: TableSchema) {
     this.#fields = fields;
-    this.#encode = encode;
+    this.#write = jsonRowWriter(fields);
     this.#maxColumns = Math.min(countColumns(fields) + MAX_ADDED_COLUMNS, MAX_COLUMNS);
   }
 
@@ -135,19 +144,20 @@ export class GrowingSchema {
   }
 
   /** A row that is refused adds no column. */
-  readonly encode: Encoder = (row) => {
+  readonly write: JsonWriter = (row, out) => {
     const fields = grow(this.#fields, row, 0);
     if (fields !== this.#fields && countColumns(fields) > this.#maxColumns)
       throw new BadValueError("(row)", row, "has too many new fields. Keep them with unknownFields: { into: column }.");
-    const encode = fields === this.#fields ? this.#encode : jsonRowEncoder(fields);
-    let text: string;
+    const write = fields === this.#fields ? this.#write : jsonRowWriter(fields);
+    const start = out.length;
     try {
-      text = encode(row);
+      write(row, out);
     } catch {
-      text = encode(split(fields, row, (value) => infer("", value, 0) === undefined).kept);
+      // Unknown fields that hold nothing have got no column, and nothing is lost with them.
+      out.length = start;
+      write(split(fields, row, (value) => infer("", value, 0) === undefined).kept, out);
     }
     this.#fields = fields;
-    this.#encode = encode;
-    return text;
+    this.#write = write;
   };
 }

@@ -13,21 +13,14 @@ import { requiringKeys, rowStamper, stagedSchema } from "./feeds.ts";
 import { MAX_PARTITIONS_PER_JOB, partitionFinder } from "./layout.ts";
 import { deliveryOf, FILE_ROUTER, type LoadItem, type LoadOptions, type VersionNotice } from "./load-items.ts";
 import { type FileOptions, refuse } from "./load-options.ts";
-import { type Encoder, jsonRowEncoder } from "./row-encoder.ts";
+import { jsonRowWriter } from "./row-encoder.ts";
 import { type RowReceiver, RowRouter } from "./row-router.ts";
 import { decoratorOf, parseTableSpec } from "./table-spec.ts";
-import { AvroFile, type FileSeries, JsonFile, TempFiles } from "./temp-files.ts";
+import { AvroFile, JsonFile, type TempFile, TempFiles } from "./temp-files.ts";
 import { GrowingSchema } from "./unknown-fields.ts";
-import { rowReader } from "./values.ts";
+import { isRecord, rowReader } from "./values.ts";
 
-const MAX_CACHED_ENCODERS = 200;
-const encoders = new Map<string, Encoder>();
-
-/** Tables and bundles with the same columns share one compiled encoder, and so what the engine has learnt of it. */
-function encoderFor(fields: TableField[]): Encoder {
-  if (encoders.size > MAX_CACHED_ENCODERS) encoders.clear();
-  return getOrCreate(encoders, JSON.stringify(fields), () => jsonRowEncoder(fields));
-}
+export { encoderFor } from "./row-encoder.ts";
 
 export function checkAvroNames(fields: TableField[]): void {
   const name = nameUnfitForAvro(fields);
@@ -36,7 +29,9 @@ export function checkAvroNames(fields: TableField[]): void {
 
 export function checkDecorator(table: Destination["table"], { merge, sourceFileColumn }: LoadOptions): void {
   if (decoratorOf(table) !== undefined && (merge ?? sourceFileColumn))
-    refuse(`${merge ? "mergeOn" : `onChange: "replace"`} changes a table with SQL, which cannot name a $partition. Name the whole table.`);
+    refuse(
+      `${merge ? "mergeOn" : `onChange: "replace"`} changes a table with SQL, which cannot name a $partition. Name the whole table.`,
+    );
 }
 
 /** Checks a bundle's rows, stages them as files, and tells each table's actor of them. */
@@ -52,7 +47,12 @@ export class FileLoadsWriter implements Writer {
   readonly #items: (() => LoadItem)[] = [];
   readonly #avro = new Map<string, Promise<AvroRows>>();
 
-  constructor(destinations: Destinations, options: LoadOptions & { files: FileOptions }, bundle: Bundle, lane: Lane<SinkNode>) {
+  constructor(
+    destinations: Destinations,
+    options: LoadOptions & { files: FileOptions },
+    bundle: Bundle,
+    lane: Lane<SinkNode>,
+  ) {
     const { files, ...loadOptions } = options;
     this.#destinations = destinations;
     this.#options = loadOptions;
@@ -82,7 +82,8 @@ export class FileLoadsWriter implements Writer {
     if (options.sourceFileColumn === undefined) return items.map((item) => deliveryOf(laneKey, item));
     // A version with no rows for a table must still take the earlier version's rows out of it.
     const { table } = this.#destinations;
-    if (typeof table !== "string") return [{ laneKey, actor: FILE_ROUTER, items: [{ options } satisfies VersionNotice, ...items] }];
+    if (typeof table !== "string")
+      return [{ laneKey, actor: FILE_ROUTER, items: [{ options } satisfies VersionNotice, ...items] }];
     const target = { table: parseTableSpec(table, this.#bundle.runtime.settings.projectId), layout: {}, options };
     return [deliveryOf(laneKey, items[0] ?? { target, files: [] })];
   }
@@ -93,13 +94,13 @@ export class FileLoadsWriter implements Writer {
     const schema = stagedSchema(destination.schema, this.#options);
     const fields = requiringKeys(schema, this.#options.merge);
     const grows = this.#destinations.options.unknownFields === "add";
-    const growing = grows ? new GrowingSchema({ fields }, encoderFor(fields)) : undefined;
-    const { series, encode } = this.#isAvro
-      ? await this.#avroFiles(fields)
-      : { series: this.#files.series(() => new JsonFile()) as FileSeries<unknown>, encode: growing?.encode ?? encoderFor(fields) };
+    const growing = grows ? new GrowingSchema({ fields }) : undefined;
+    const series = this.#files.series(await this.#fileMaker(fields, growing));
     const partitionOf = partitionFinder(table, layout, fields);
     const partitions = new Set<string>();
-    const options = grows ? { ...this.#options, grownFrom: digest(JSON.stringify(declaredSchema ?? null)) } : this.#options;
+    const options = grows
+      ? { ...this.#options, grownFrom: digest(JSON.stringify(declaredSchema ?? null)) }
+      : this.#options;
     this.#items.push(() => ({
       target: { table, schema: growing?.schema ?? schema, layout, additionalParameters, options },
       files: series.written,
@@ -107,19 +108,22 @@ export class FileLoadsWriter implements Writer {
     }));
 
     const stamp = this.#stamp;
-    if (!stamp && !partitionOf) return (row) => series.add(encode(row));
+    if (!stamp && !partitionOf) return (row) => series.add(row);
     return (row, at) => {
-      const encoded = encode(stamp ? stamp(row, at) : row);
-      const partition = partitionOf?.(row as Record<string, unknown>);
-      series.add(encoded);
+      const partition = isRecord(row) ? partitionOf?.(row) : undefined;
+      series.add(stamp ? stamp(row, at) : row);
       if (partition !== undefined && partitions.size <= MAX_PARTITIONS_PER_JOB) partitions.add(partition);
     };
   }
 
-  async #avroFiles(fields: TableField[]): Promise<{ series: FileSeries<unknown>; encode: (row: unknown) => unknown }> {
+  async #fileMaker(fields: TableField[], growing: GrowingSchema | undefined): Promise<() => TempFile> {
+    if (!this.#isAvro) {
+      const write = growing?.write ?? jsonRowWriter(fields);
+      return () => new JsonFile(write);
+    }
     checkAvroNames(fields);
     const avro = await getOrCreate(this.#avro, JSON.stringify(fields), () => avroRows({ fields }));
     const read = rowReader(fields, { wideIntegers: true });
-    return { series: this.#files.series(() => new AvroFile(avro)), encode: (row) => avro.encode(read(row)) };
+    return () => new AvroFile(avro, read);
   }
 }

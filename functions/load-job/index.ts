@@ -8,11 +8,13 @@ import { addressOf } from "../../core/runtime/protocol/work.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
 import { destinationActor } from "./destination.ts";
 import { publishFilesActor } from "./publish-files.ts";
+import { STREAM_ACTORS } from "./streams/index.ts";
 
 const ACTORS: Record<string, Actor<unknown, unknown>> = {
   [BIGQUERY_SINK]: destinationActor,
   [FILES_SINK]: publishFilesActor,
   [PUBSUB_SINK]: publishActor,
+  ...STREAM_ACTORS,
 };
 
 /** The load-job function: steps the actor of the destination that a message names. */

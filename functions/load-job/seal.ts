@@ -10,7 +10,17 @@ import { LIVE } from "../../core/plan/plan.ts";
 import { standardSchema, type Table, type TableField } from "../../core/ports/warehouse.ts";
 import type { Turn } from "../../core/runtime/protocol/actor.ts";
 import { readRun } from "../../core/runtime/protocol/run-records.ts";
-import { abandoned, type Batch, filesOf, type Group, onlyParts, type Part, partsOf, type Route, rowsIn } from "./batch.ts";
+import {
+  abandoned,
+  type Batch,
+  filesOf,
+  type Group,
+  onlyParts,
+  type Part,
+  partsOf,
+  type Route,
+  rowsIn,
+} from "./batch.ts";
 import { partitionFiles } from "./partition-files.ts";
 import { readsBatch, tombstoneTable } from "./sql.ts";
 import { judgeVersions } from "./versions.ts";
@@ -31,15 +41,26 @@ export interface Sealed {
 /** The group that the next batch starts from. A parked batch and a whole table go before what could be undone by them. */
 export function nextGroup(waiting: Group[], isBounded: boolean): Group {
   if (!isBounded) return waiting[0];
-  return waiting.find((group) => group.retry) ?? waiting.find(({ target }) => decoratorOf(target.table) === undefined) ?? waiting[0];
+  return (
+    waiting.find((group) => group.retry) ??
+    waiting.find(({ target }) => decoratorOf(target.table) === undefined) ??
+    waiting[0]
+  );
 }
 
 const columnsOf = (table: Table | undefined): TableField[] => standardSchema(table?.schema ?? {}).fields;
-const storedFields = ({ schema }: LoadTarget): TableField[] => schema?.fields.filter(({ name }) => name !== ORDER_COLUMN) ?? [];
+const storedFields = ({ schema }: LoadTarget): TableField[] =>
+  schema?.fields.filter(({ name }) => name !== ORDER_COLUMN) ?? [];
 
 /** The groups that go in together, and the target that holds the rows of them all. */
-function pickGroups(waiting: Group[], first: Group, isBounded: boolean, table: Table | undefined): { groups: Group[]; target: LoadTarget } {
-  const fits = (target: LoadTarget): boolean => !schemaChange(columnsOf(table), storedFields(target), target.options).problem;
+function pickGroups(
+  waiting: Group[],
+  first: Group,
+  isBounded: boolean,
+  table: Table | undefined,
+): { groups: Group[]; target: LoadTarget } {
+  const fits = (target: LoadTarget): boolean =>
+    !schemaChange(columnsOf(table), storedFields(target), target.options).problem;
   const family = (target: LoadTarget): string => digest(JSON.stringify([target.table, target.options, fits(target)]));
   const joins = ({ target, retry }: Group): boolean => {
     if (retry ?? first.retry) return retry?.batchId === first.retry?.batchId;
@@ -68,7 +89,8 @@ function pickLiveParts(groups: Group[]): Set<Part> {
     picked.add(part);
   }
   const folders = new Set([...picked].map(({ origin }) => origin?.batch));
-  for (const part of partsOf(groups)) if (part.origin?.batch !== undefined && folders.has(part.origin.batch)) picked.add(part);
+  for (const part of partsOf(groups))
+    if (part.origin?.batch !== undefined && folders.has(part.origin.batch)) picked.add(part);
   return picked;
 }
 
@@ -80,7 +102,9 @@ async function targetNow({ attempt, lane }: Turn<unknown>, target: LoadTarget, i
     return { ...target, options: { ...target.options, createDisposition, schemaUpdateOptions, afterLoad } };
   }
   const isReplay = attempt.scope !== LIVE && (await readRun(attempt.runtime.documents)).value?.isReplay;
-  return isReplay ? { ...target, options: { ...target.options, writeDisposition: "WRITE_APPEND", fileOrder: undefined } } : target;
+  return isReplay
+    ? { ...target, options: { ...target.options, writeDisposition: "WRITE_APPEND", fileOrder: undefined } }
+    : target;
 }
 
 /** Decides all about the next batch. Nothing here changes anything outside, so it can be decided anew until it is stored. */
@@ -98,7 +122,12 @@ export async function seal(turn: Turn<unknown>, waiting: Group[]): Promise<Seale
   const picked = pickGroups(waiting, first, isBounded, table);
   const target = await targetNow(turn, picked.target, retry !== undefined);
   let parts = isBounded || retry ? new Set(partsOf(picked.groups)) : pickLiveParts(picked.groups);
-  const verdict = await judgeVersions(attempt, target, retry?.isWritten ? [] : onlyParts(picked.groups, (part) => parts.has(part)), table);
+  const verdict = await judgeVersions(
+    attempt,
+    target,
+    retry?.isWritten ? [] : onlyParts(picked.groups, (part) => parts.has(part)),
+    table,
+  );
   const isUntraceable = verdict.untraceable.size > 0 && !retry;
   if (isUntraceable) parts = verdict.untraceable;
   const superseded = [...verdict.superseded].filter((part) => parts.has(part));
@@ -107,7 +136,11 @@ export async function seal(turn: Turn<unknown>, waiting: Group[]): Promise<Seale
     parts: group.parts.map((part) => (verdict.superseded.has(part) ? { origin: part.origin, files: [] } : part)),
   }));
 
-  const { batch, problem } = await planBatch(turn, { id: `${clock.nonce()}${clock.nonce()}`, groups, target, retry, location, replacedFiles: verdict.replacedFiles }, table);
+  const { batch, problem } = await planBatch(
+    turn,
+    { id: `${clock.nonce()}${clock.nonce()}`, groups, target, retry, location, replacedFiles: verdict.replacedFiles },
+    table,
+  );
   const reason =
     location === undefined && (batch.route !== "none" || batch.needsPreparing)
       ? `The dataset ${projectId}:${datasetId} does not exist. Create it.`
@@ -131,10 +164,16 @@ function routeOf({ groups, target, retry, replacedFiles }: Contents, exists: boo
   if (loads === 0 && !truncates && replacedFiles.length === 0) return "none";
   if (merge ?? replacedFiles.length > 0) return "sql";
   if (loads <= 1 && !readsBatch(afterLoad)) return "load";
-  return writeDisposition === "WRITE_TRUNCATE_DATA" && exists && decoratorOf(target.table) === undefined ? "sql" : "copy";
+  return writeDisposition === "WRITE_TRUNCATE_DATA" && exists && decoratorOf(target.table) === undefined
+    ? "sql"
+    : "copy";
 }
 
-async function planBatch(turn: Turn<unknown>, contents: Contents, table: Table | undefined): Promise<{ batch: Batch; problem?: string }> {
+async function planBatch(
+  turn: Turn<unknown>,
+  contents: Contents,
+  table: Table | undefined,
+): Promise<{ batch: Batch; problem?: string }> {
   const { runtime, staging } = turn.attempt;
   const { groups, target, retry } = contents;
   const { options } = target;
@@ -142,10 +181,20 @@ async function planBatch(turn: Turn<unknown>, contents: Contents, table: Table |
   const own = storedFields(target);
 
   let columns = columnsOf(table);
-  const fileColumn = options.sourceFileColumn && columns.length > 0 && !findField(columns, options.sourceFileColumn) && findField(own, options.sourceFileColumn);
+  const fileColumn =
+    options.sourceFileColumn &&
+    columns.length > 0 &&
+    !findField(columns, options.sourceFileColumn) &&
+    findField(own, options.sourceFileColumn);
   if (fileColumn) columns = [...columns, { ...fileColumn, mode: "NULLABLE" }];
-  const replacesSchema = columns.length === 0 || (options.writeDisposition === "WRITE_TRUNCATE" && decoratorOf(target.table) === undefined);
-  const change = own.length === 0 ? { fields: columns, isChanged: false } : replacesSchema ? { fields: own, isChanged: false } : schemaChange(columns, own, options);
+  const replacesSchema =
+    columns.length === 0 || (options.writeDisposition === "WRITE_TRUNCATE" && decoratorOf(target.table) === undefined);
+  const change =
+    own.length === 0
+      ? { fields: columns, isChanged: false }
+      : replacesSchema
+        ? { fields: own, isChanged: false }
+        : schemaChange(columns, own, options);
 
   const given = { ...layoutOf(table), ...target.layout };
   const layout = table || partitioningOf(given) !== "none" ? given : { ...given, ...layoutForDecorator(target.table) };
@@ -155,17 +204,24 @@ async function planBatch(turn: Turn<unknown>, contents: Contents, table: Table |
 
   const isCreatedFirst = route === "sql" || (route === "none" && own.length > 0 && turn.lane.node.traits.bounded);
   // A load job widens the table itself. A change that is not allowed is left for the job to refuse, with its reason.
-  const isWidenedFirst = route !== "none" && !change.problem && (Boolean(fileColumn) || (change.isChanged && route !== "load"));
-  const needsPreparing = table ? isWidenedFirst || (tombstones !== undefined && !(await runtime.warehouse.getTable(tombstones))) : isCreatedFirst;
+  const isWidenedFirst =
+    route !== "none" && !change.problem && (Boolean(fileColumn) || (change.isChanged && route !== "load"));
+  const needsPreparing = table
+    ? isWidenedFirst || (tombstones !== undefined && !(await runtime.warehouse.getTable(tombstones)))
+    : isCreatedFirst;
   const batch: Batch = {
     ...contents,
     route,
     schema: { fields: change.fields },
     layout,
-    emptyFile: route !== "none" && files.length === 0 ? { ...(await staging.put("json", new Uint8Array())), sizeBytes: 0, rows: 0 } : undefined,
+    emptyFile:
+      route !== "none" && files.length === 0
+        ? { ...(await staging.put("json", new Uint8Array())), sizeBytes: 0, rows: 0 }
+        : undefined,
     cost: {
       partitioning: partitioningOf(layout),
       partitions: Math.max(partitions, 1),
+      isBounded: turn.lane.node.traits.bounded,
       jobs: route === "load" ? 1 : partitionFiles(files, options).length + 1,
     },
     needsPreparing: needsPreparing && !retry?.isWritten,
@@ -177,6 +233,7 @@ async function planBatch(turn: Turn<unknown>, contents: Contents, table: Table |
   };
   if (batch.isWritten) return { batch };
   if (partitions <= MAX_PARTITIONS_PER_JOB) return { batch, problem: route === "sql" ? change.problem : undefined };
-  const problem = "The rows fall in over 4,000 partitions, which is BigQuery's limit for one job. Partition the table more coarsely, or load fewer files at once.";
+  const problem =
+    "The rows fall in over 4,000 partitions, which is BigQuery's limit for one job. Partition the table more coarsely, or load fewer files at once.";
   return { batch, problem };
 }

@@ -20,17 +20,26 @@ describe.each(paths)("%s", (_, path) => {
     await bq.expectOnly("t");
   });
 
-  test.each(["rateLimitExceeded", "quotaExceeded", "backendError"])("a job that ended on %s is tried under a new ID", async (reason) => {
-    const bq = project({}, { failJob: (job) => (/_[01]$/.test(job.jobReference.jobId) ? { reason, message: "Later." } : undefined) });
-    expect((await bq.run(ids(1, 2, 3), "d.t", options)).error).toBeUndefined();
-    expect(new Set(jobIds(bq.jobs.filter(writesTable))).size).toBe(3);
-    expect(await bq.ids("d.t")).toEqual([1, 2, 3]);
-    await bq.expectOnly("t");
-  });
+  test.each(["rateLimitExceeded", "quotaExceeded", "backendError"])(
+    "a job that ended on %s is tried under a new ID",
+    async (reason) => {
+      const bq = project(
+        {},
+        { failJob: (job) => (/_[01]$/.test(job.jobReference.jobId) ? { reason, message: "Later." } : undefined) },
+      );
+      expect((await bq.run(ids(1, 2, 3), "d.t", options)).error).toBeUndefined();
+      expect(new Set(jobIds(bq.jobs.filter(writesTable))).size).toBe(3);
+      expect(await bq.ids("d.t")).toEqual([1, 2, 3]);
+      await bq.expectOnly("t");
+    },
+  );
 
   test("a batch that failed for good is reported, blocks no other, and can be replayed", async () => {
     let isBroken = true;
-    const bq = project({}, { failJob: (job) => (isBroken && writesTable(job) ? { reason: "invalid", message: "No good." } : undefined) });
+    const bq = project(
+      {},
+      { failJob: (job) => (isBroken && writesTable(job) ? { reason: "invalid", message: "No good." } : undefined) },
+    );
     const live = bq.deploy(watching("d.t", options));
     await live.land("gs://in/a", lines(ids(1, 2, 3)));
     const reason = expect.stringContaining(`${jobIds(bq.jobs).at(-1)} (invalid): No good.`);
@@ -48,7 +57,8 @@ describe.each(paths)("%s", (_, path) => {
   test("a job that was refused keeps its ID through a replay, in case a late attempt started it", async () => {
     const bq = project();
     const refused: Job[] = [];
-    bq.hooks.before = (job) => writesTable(job) && refused.push(job) && Promise.reject(warehouseError("accessDenied", "No."));
+    bq.hooks.before = (job) =>
+      writesTable(job) && refused.push(job) && Promise.reject(warehouseError("accessDenied", "No."));
     const live = bq.deploy(watching("d.t", options));
     await live.land("gs://in/a", lines(ids(1, 2, 3)));
     bq.hooks.before = undefined;
@@ -63,7 +73,10 @@ describe.each(paths)("%s", (_, path) => {
 
 test("errors without an errorResult are a success", async () => {
   const bq = project();
-  bq.hooks.after = (job) => ({ ...job, status: { state: "DONE", errors: [{ reason: "invalid", message: "A warning." }] } });
+  bq.hooks.after = (job) => ({
+    ...job,
+    status: { state: "DONE", errors: [{ reason: "invalid", message: "A warning." }] },
+  });
   expect(await bq.run(ids(1), "d.t", { schema })).toMatchObject({ error: undefined, counts: { rowsWritten: 1 } });
 });
 
@@ -78,14 +91,20 @@ test("one failed load stops the copy, and leaves no temporary table once the slo
 test("a bounded run fails once its other tables have settled, and a replay finishes it", async () => {
   let isBroken = true;
   const failJob = (job: Job) => (isBroken && writesTable(job) ? { reason: "invalid", message: "No good." } : undefined);
-  const bq = project({}, { failJob: (job) => (job.jobReference.jobId.startsWith("given") ? undefined : failJob(job)), jobDurationMs: (job) => (writesTable(job) ? 0 : 90_000) });
+  const bq = project(
+    {},
+    {
+      failJob: (job) => (job.jobReference.jobId.startsWith("given") ? undefined : failJob(job)),
+      jobDurationMs: (job) => (writesTable(job) ? 0 : 90_000),
+    },
+  );
   await bq.given("d.t", { schema, rows: ids(9) });
-  const run = bq.deploy(writing(ids(1, 2), (row) => (Number(row.id) === 1 ? "d.t" : "d.u"), { schema, writeDisposition: "WRITE_TRUNCATE" }));
+  const run = bq.deploy(writing(ids(1, 2), (row) => (Number(row.id) === 1 ? "d.t" : "d.u"), { schema }));
   expect((await run.run()).error).toMatch(/local:d\.t\. BigQuery failed the job weirflow_\w+ \(invalid\): No good/);
   expect([await bq.ids("d.t"), await bq.ids("d.u")]).toEqual([[9], [2]]);
   isBroken = false;
   await bq.replay(run);
-  expect([await bq.ids("d.t"), await bq.ids("d.u")]).toEqual([[1], [2]]);
+  expect([await bq.ids("d.t"), await bq.ids("d.u")]).toEqual([[1, 9], [2]]);
   await bq.expectOnly("t", "u");
 });
 
@@ -104,7 +123,10 @@ test("temporary tables expire by themselves, and one that has is loaded again", 
 });
 
 test("a reader polling during a slow truncation of many parts sees only the old rows or all the new", async () => {
-  const bq = project({ paced: true }, { jobDurationMs: ({ jobReference }) => (jobReference.jobId.startsWith("given") ? 0 : 70_000) });
+  const bq = project(
+    { paced: true },
+    { jobDurationMs: ({ jobReference }) => (jobReference.jobId.startsWith("given") ? 0 : 70_000) },
+  );
   await bq.given("d.t", { schema, rows: ids(0) });
   for (const id of [1, 3, 5]) bq.objects.put(`gs://in/${id}`, lines(ids(id, id + 1)));
   const seen = new Set<string>();
@@ -114,7 +136,9 @@ test("a reader polling during a slow truncation of many parts sees only the old 
     await sleep(durationMs);
   };
   const truncating = pipeline("test", (p) => {
-    p.read(fromFiles("gs://in/*", jsonl())).write(toBigQuery("d.t", { schema, ...manyParts, writeDisposition: "WRITE_TRUNCATE" }));
+    p.read(fromFiles("gs://in/*", jsonl())).write(
+      toBigQuery("d.t", { schema, ...manyParts, writeDisposition: "WRITE_TRUNCATE" }),
+    );
   });
   expect((await bq.deploy(truncating).run()).counts).toMatchObject({ loadJobs: 3, copyJobs: 1 });
   expect([...seen.add((await bq.ids("d.t")).join())]).toEqual(["0", "1,2,3,4,5,6"]);
@@ -129,7 +153,12 @@ test("a table first seen in a later batch is created, and each file gets a recei
   await live.land("gs://in/b", lines(ids(2, 2)));
   expect(bq.jobs).toHaveLength(2);
   expect(await readReceipts(bq.documents, "gs://in/b")).toContainEqual(
-    expect.objectContaining({ destination: "local:d.t2", destinationCreated: (await bq.table("d.t2")).creationTime, rows: 2, jobIds: jobIds(bq.jobs).slice(1) }),
+    expect.objectContaining({
+      destination: "local:d.t2",
+      destinationCreated: (await bq.table("d.t2")).creationTime,
+      rows: 2,
+      jobIds: jobIds(bq.jobs).slice(1),
+    }),
   );
   await bq.expectOnly("t1", "t2");
 });

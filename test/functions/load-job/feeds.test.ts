@@ -67,7 +67,9 @@ describe('onChange: "replace"', () => {
 
   test("is refused past a shuffle", () => {
     const shuffled = pipeline("test", (p) => {
-      p.read(watchFiles("gs://in/*", jsonl(), { onChange: "replace" })).reshuffle().write(toBigQuery("d.t", { schema }));
+      p.read(watchFiles("gs://in/*", jsonl(), { onChange: "replace" }))
+        .reshuffle()
+        .write(toBigQuery("d.t", { schema }));
     });
     expect(() => shuffled.plan({})).toThrow(/lost at the shuffle "reshuffle"/);
   });
@@ -77,7 +79,9 @@ describe('replace: "perFile"', () => {
   const options = { schema, replace: "perFile" } as const;
 
   test("is what a truncating feed is pointed to", () => {
-    expect(() => watching("d.t", { schema, writeDisposition: "WRITE_TRUNCATE" }).plan({})).toThrow(/replace: "perFile"/);
+    expect(() => watching("d.t", { schema, writeDisposition: "WRITE_TRUNCATE" }).plan({})).toThrow(
+      /replace: "perFile"/,
+    );
   });
 
   test.each(paths)("the newest whole file is the table, %s", async (_, path) => {
@@ -93,7 +97,9 @@ describe('replace: "perFile"', () => {
     await land("empty", "");
     await land("bad", lines([{ id: 9 }, { id: "x" }]));
     expect(await bq.ids("d.t")).toEqual([8]);
-    expect(new Set((await bq.deadLetters()).map(({ file }) => file))).toEqual(new Set(["gs://in/empty", "gs://in/bad"]));
+    expect(new Set((await bq.deadLetters()).map(({ file }) => file))).toEqual(
+      new Set(["gs://in/empty", "gs://in/bad"]),
+    );
   });
 
   test("each file replaces its own partition, and names can say which is newest", async () => {
@@ -122,28 +128,45 @@ describe("mergeOn", () => {
 
   test("a change log gives the same table in any order and any batches", async () => {
     const bq = project();
-    const options = { schema: "id:INT64,version:INT64,gone:BOOL", mergeOn: ["id"], newestBy: "version", deleteWhen: "gone" };
+    const options = {
+      schema: "id:INT64,version:INT64,gone:BOOL",
+      mergeOn: ["id"],
+      newestBy: "version",
+      deleteWhen: "gone",
+    };
     const change = fc.record({ id: fc.nat(3), version: fc.nat(50), gone: fc.boolean(), file: fc.nat(3) });
     let runs = 0;
-    const property = fc.asyncProperty(fc.uniqueArray(change, { minLength: 6, selector: ({ version }) => version }), async (changes) => {
-      const table = `d.t${runs++}`;
-      for (const file of [0, 1, 2, 3]) await bq.run(changes.flatMap(({ file: own, ...row }) => (own === file ? [row] : [])), table, options);
-      const newest = new Map(changes.toSorted((a, b) => a.version - b.version).map((row) => [row.id, row]));
-      const expected = [...newest.values()].filter(({ gone }) => !gone).map(({ id, version }) => `${id}@${version}`);
-      expect((await bq.rows(table)).map(({ id, version }) => [id, version].join("@")).sort()).toEqual(expected.sort());
-    });
+    const property = fc.asyncProperty(
+      fc.uniqueArray(change, { minLength: 6, selector: ({ version }) => version }),
+      async (changes) => {
+        const table = `d.t${runs++}`;
+        for (const file of [0, 1, 2, 3])
+          await bq.run(
+            changes.flatMap(({ file: own, ...row }) => (own === file ? [row] : [])),
+            table,
+            options,
+          );
+        const newest = new Map(changes.toSorted((a, b) => a.version - b.version).map((row) => [row.id, row]));
+        const expected = [...newest.values()].filter(({ gone }) => !gone).map(({ id, version }) => `${id}@${version}`);
+        expect((await bq.rows(table)).map(({ id, version }) => [id, version].join("@")).sort()).toEqual(
+          expected.sort(),
+        );
+      },
+    );
     await fc.assert(property, { seed: 1, numRuns: 8 });
   });
 
   test("a row with no key is a bad row", async () => {
-    expect((await project().run([{ name: "a" }], "d.t", { schema: "id:INT64,name:STRING", mergeOn: ["id"] })).error).toMatch(/"id".*is missing/);
+    expect(
+      (await project().run([{ name: "a" }], "d.t", { schema: "id:INT64,name:STRING", mergeOn: ["id"] })).error,
+    ).toMatch(/"id".*is missing/);
   });
 
   test("accumulating panes leave one corrected row for each key and window", async () => {
     const bq = project();
     const hourly = pipeline("test", (p) => {
       p.read(watchFiles("gs://in/*", jsonl({ schema: "id:INT64:REQUIRED" })))
-        .withTimestamps(() => "2027-01-01T00:10:00Z")
+        .withTimestamps(() => "2027-01-01T00:00:00Z")
         .windowInto(fixedWindows("1h"), { allowedLateness: "1d", accumulation: "accumulating" })
         .keyBy((row) => row.id)
         .combinePerKey(combiners.count)
@@ -152,7 +175,7 @@ describe("mergeOn", () => {
     });
     const live = bq.deploy(hourly);
     await live.land("gs://in/a", lines(ids(1, 1)));
-    await live.pass(2 * 3600_000);
+    for (let hour = 0; hour < 3; hour++) await live.pass(3600_000);
     expect(await bq.rows("d.t")).toMatchObject([{ n: "2" }]);
     await live.land("gs://in/late", lines(ids(1)));
     await live.pass(60_000);
@@ -165,24 +188,35 @@ describe("afterLoad", () => {
   const log = { schema: "added:INT64,total:INT64" };
   const isQuery = (job: Job) => job.configuration.query !== undefined;
 
-  test.each([...paths, ["after a merge", { mergeOn: ["id"] }] as const])("runs once after each batch, %s", async (_, path) => {
-    const bq = project();
-    await bq.given("d.log", log);
-    const live = bq.deploy(watching("d.t", { schema, afterLoad, ...path }));
-    await live.land("gs://in/a", lines(ids(1, 2, 3)));
-    await live.land("gs://in/b", lines(ids(4)));
-    expect(await bq.rows("d.log")).toEqual([{ added: "3", total: "3" }, { added: "1", total: "4" }]);
-    await bq.expectOnly("log", "t");
-  });
+  test.each([...paths, ["after a merge", { mergeOn: ["id"] }] as const])(
+    "runs once after each batch, %s",
+    async (_, path) => {
+      const bq = project();
+      await bq.given("d.log", log);
+      const live = bq.deploy(watching("d.t", { schema, afterLoad, ...path }));
+      await live.land("gs://in/a", lines(ids(1, 2, 3)));
+      await live.land("gs://in/b", lines(ids(4)));
+      expect(await bq.rows("d.log")).toEqual([
+        { added: "3", total: "3" },
+        { added: "1", total: "4" },
+      ]);
+      await bq.expectOnly("log", "t");
+    },
+  );
 
-  test.each(["SELECT nope FROM {{batch}}", "SELECT nope"])("%s is reported, and a replay runs the mended SQL without loading again", async (broken) => {
-    const bq = project();
-    await bq.given("d.log", log);
-    await bq.deploy(watching("d.t", { schema, afterLoad: broken })).land("gs://in/a", lines(ids(1, 2)));
-    expect(await bq.deadLetters()).toMatchObject([{ rows: 0, reason: expect.stringMatching(/The rows are in .* afterLoad failed.*nope/s) }]);
-    await bq.replay(bq.deploy(watching("d.t", { schema, afterLoad })));
-    expect(await bq.rows("d.log")).toEqual([{ added: "2", total: "2" }]);
-    expect(bq.jobs.filter(isQuery)).toHaveLength(2);
-    await bq.expectOnly("log", "t");
-  });
+  test.each(["SELECT nope FROM {{batch}}", "SELECT nope"])(
+    "%s is reported, and a replay runs the mended SQL without loading again",
+    async (broken) => {
+      const bq = project();
+      await bq.given("d.log", log);
+      await bq.deploy(watching("d.t", { schema, afterLoad: broken })).land("gs://in/a", lines(ids(1, 2)));
+      expect(await bq.deadLetters()).toMatchObject([
+        { rows: 0, reason: expect.stringMatching(/The rows are in .* afterLoad failed.*nope/s) },
+      ]);
+      await bq.replay(bq.deploy(watching("d.t", { schema, afterLoad })));
+      expect(await bq.rows("d.log")).toEqual([{ added: "2", total: "2" }]);
+      expect(bq.jobs.filter(isQuery)).toHaveLength(2);
+      await bq.expectOnly("log", "t");
+    },
+  );
 });

@@ -22,7 +22,7 @@ async function storm(options: object, { minutes, everyMs }: { minutes: number; e
       waits[id] = bq.clock.now() - (start + id * everyMs);
     }
   };
-  for (let id = 0, tickAt = start + MINUTE_MS; waits.length < files; ) {
+  for (let id = 0, tickAt = start + MINUTE_MS; waits.length < files;) {
     const landsAt = id < files ? start + id * everyMs : Infinity;
     bq.clock.advance(Math.max(Math.min(landsAt, tickAt) - bq.clock.now(), 0));
     if (landsAt < tickAt) await ingestObjects(live.runtime, [bq.objects.put(`gs://in/${id}`, lines(ids(id++)))]);
@@ -39,19 +39,25 @@ async function storm(options: object, { minutes, everyMs }: { minutes: number; e
 /** `WEIRFLOW_STORM_MINUTES=1440` makes it a whole day. */
 const minutes = Number(process.env.WEIRFLOW_STORM_MINUTES ?? 20);
 
-test("at one file a second the first is loaded at once, and no row waits over 3 minutes", { timeout: minutes * 3000 }, async ({ annotate }) => {
-  const { bq, waits } = await storm({}, { minutes, everyMs: 1000 });
-  const longest = waits.reduce((a, b) => Math.max(a, b));
-  await annotate(`${waits.length} files, ${bq.jobs.length} jobs, longest wait ${longest / 1000} s`);
-  expect(waits[0]).toBe(0);
-  expect(longest).toBeLessThanOrEqual(3 * MINUTE_MS);
-  expect(bq.jobs.length).toBeLessThanOrEqual(11 + ((minutes + 3) * 900) / 1440);
-});
+test(
+  "at one file a second the first is loaded at once, and no row waits over 3 minutes",
+  { timeout: minutes * 3000 },
+  async ({ annotate }) => {
+    const { bq, waits } = await storm({}, { minutes, everyMs: 1000 });
+    const longest = waits.reduce((a, b) => Math.max(a, b));
+    await annotate(`${waits.length} files, ${bq.jobs.length} jobs, longest wait ${longest / 1000} s`);
+    expect(waits[0]).toBe(0);
+    expect(longest).toBeLessThanOrEqual(3 * MINUTE_MS);
+    expect(bq.jobs.length).toBeLessThanOrEqual(11 + ((minutes + 3) * 900) / 1440);
+  },
+);
 
 test("a few files in a row do not wait, and status has the quota left", async () => {
   const { bq, waits } = await storm({}, { minutes: 1, everyMs: 10_000 });
   expect(waits).toEqual([0, 0, 0, 0, 0, 0]);
-  expect(await readDestinations(bq)).toMatchObject([{ table: "local:d.t", jobsToday: 6, jobsLeftToday: 894, rowsWaiting: 0 }]);
+  expect(await readDestinations(bq)).toMatchObject([
+    { table: "local:d.t", jobsToday: 6, jobsLeftToday: 894, rowsWaiting: 0 },
+  ]);
 });
 
 test("a triggeringFrequency is honoured", async () => {
@@ -59,25 +65,35 @@ test("a triggeringFrequency is honoured", async () => {
   expect(bq.jobs.map(({ at }) => (at - start) / MINUTE_MS)).toEqual([30, 60]);
 });
 
-test.each([false, true])("five rows and then six a minute later are two files and two loads, with auto-sharding %s", async (withAutoSharding) => {
-  const bq = project({ paced: true });
-  const live = bq.deploy(watching("d.t", { schema, timePartitioning: {}, triggeringFrequency: "20s", withAutoSharding }));
-  await live.land("gs://in/a", lines(ids(1, 2, 3, 4, 5)));
-  await live.pass(MINUTE_MS);
-  await live.land("gs://in/b", lines(ids(6, 7, 8, 9, 10, 11)));
-  expect(bq.jobs.map(({ configuration }) => configuration.load!.sourceUris.length)).toEqual([1, 1]);
-});
+test.each([false, true])(
+  "five rows and then six a minute later are two files and two loads, with auto-sharding %s",
+  async (withAutoSharding) => {
+    const bq = project({ paced: true });
+    const live = bq.deploy(
+      watching("d.t", { schema, timePartitioning: {}, triggeringFrequency: "20s", withAutoSharding }),
+    );
+    await live.land("gs://in/a", lines(ids(1, 2, 3, 4, 5)));
+    await live.pass(MINUTE_MS);
+    await live.land("gs://in/b", lines(ids(6, 7, 8, 9, 10, 11)));
+    expect(bq.jobs.map(({ configuration }) => configuration.load!.sourceUris.length)).toEqual([1, 1]);
+  },
+);
 
 test("a frequency that would break the quota is refused", () => {
-  expect(() => watching("d.t", { schema, triggeringFrequency: "20s" }).plan({})).toThrow(/daily quota.*"60s" or longer/);
+  expect(() => watching("d.t", { schema, triggeringFrequency: "20s" }).plan({})).toThrow(
+    /daily quota.*"60s" or longer/,
+  );
 });
 
 test("jobs that touch many partitions are spaced by what they spend", async () => {
   const quotas = new Quotas();
   const bq = project({ paced: true }, { quotas });
-  const live = bq.deploy(watching("d.t", { schema, rangePartitioning: { field: "id", range: { start: 0, end: 5000, interval: 1 } } }));
+  const live = bq.deploy(
+    watching("d.t", { schema, rangePartitioning: { field: "id", range: { start: 0, end: 5000, interval: 1 } } }),
+  );
   for (const name of "abcdef") await live.land(`gs://in/${name}`, lines(ids(...Array(3000).keys())));
   expect(bq.jobs).toHaveLength(2);
+  await live.pass(2 * MINUTE_MS);
   const [{ waitingUntil, rowsWaiting }] = await readDestinations(bq);
   expect(rowsWaiting).toBe(12_000);
   await live.pass(waitingUntil! - bq.clock.now() + 1);

@@ -5,7 +5,7 @@ import type { LocalWarehouseOptions } from "../../../core/ports/local/warehouse/
 import type { Job, Warehouse } from "../../../core/ports/warehouse.ts";
 import { replay } from "../../../core/runtime/operations/replay.ts";
 import type { Settings } from "../../../core/runtime/runtime.ts";
-import { type Deployment, MemoryProject } from "../../../testing/project.ts";
+import { type Deployment, MemoryProject, type TableContents } from "../../../testing/project.ts";
 
 export const schema = "id:INT64:REQUIRED,name:STRING";
 /** Every row becomes a file, and every two files a load job. */
@@ -42,9 +42,9 @@ export function project(settings: Partial<Settings> = {}, options: Partial<Local
     jobs.push({ ...job, at: memory.clock.now() });
     return ((await hooks.after?.(inserted)) as Job | undefined) ?? inserted;
   };
-  const warehouse = new Proxy(real, { get: (_, name) => (name === "insertJob" ? insertJob : real[name as keyof Warehouse]) });
-  const given = new MemoryProject();
-  Object.assign(given, memory);
+  const warehouse = new Proxy(real, {
+    get: (_, name) => (name === "insertJob" ? insertJob : real[name as keyof Warehouse]),
+  });
   Object.assign(memory, { warehouse });
   const tables = async () => (await memory.tables()).map(({ tableReference }) => tableReference.tableId);
   return Object.assign(memory, {
@@ -52,7 +52,10 @@ export function project(settings: Partial<Settings> = {}, options: Partial<Local
     hooks,
     real,
     tableIds: tables,
-    given: (spec: string, contents: Parameters<MemoryProject["createTable"]>[1]) => given.createTable(spec, contents),
+    async given(spec: string, contents: TableContents) {
+      await memory.createTable(spec, contents);
+      jobs.pop();
+    },
     run: (...args: Parameters<typeof writing>) => memory.deploy(writing(...args)).run(),
     table: async (spec: string) => (await real.getTable(reference(spec)))!,
     ids: async (spec: string) => (await memory.rows(spec)).map(({ id }) => Number(id)).sort((a, b) => a - b),
