@@ -8,7 +8,7 @@ import { MemoryObjects } from "../core/ports/local/memory-objects.ts";
 import { memoryStore } from "../core/ports/local/sorted-store.ts";
 import type { LocalWarehouse, LocalWarehouseOptions } from "../core/ports/local/warehouse/index.ts";
 import { listObjects, readBytes } from "../core/ports/objects.ts";
-import type { Table, Warehouse } from "../core/ports/warehouse.ts";
+import type { LoadConfiguration, Table, Warehouse } from "../core/ports/warehouse.ts";
 import { type DeadLetter, readDeadLetters } from "../core/runtime/bundle/dead-letters.ts";
 import type { LogEntry, Settings } from "../core/runtime/runtime.ts";
 import { type Host, type RunResult, runToEnd, settle } from "../functions/host/drive.ts";
@@ -106,7 +106,12 @@ export class MemoryProject {
     const uri = `${stagingLocation}/table-${this.clock.nonce()}.json`;
     const text = (_: string, value: unknown): unknown => (typeof value === "bigint" ? String(value) : value);
     this.objects.put(uri, (contents.rows ?? []).map((row) => `${JSON.stringify(row, text)}\n`).join(""));
-    const load = { sourceUris: [uri], sourceFormat: "NEWLINE_DELIMITED_JSON", destinationTable, schema } as const;
+    const load: LoadConfiguration = {
+      sourceUris: [uri],
+      sourceFormat: "NEWLINE_DELIMITED_JSON",
+      destinationTable,
+      schema,
+    };
     const jobReference = { projectId, jobId: `given_${this.clock.nonce()}` };
     const { status } = await this.warehouse.insertJob({ jobReference, configuration: { load } });
     await this.objects.delete(uri);

@@ -7,8 +7,8 @@ const root = fileURLToPath(new URL("../..", import.meta.url));
 // Inside the project, so that the bundle finds its packages.
 const folder = join(root, ".cache", `simulation-${process.pid}`);
 
-/** Compiles the scenarios with the product, broken by `mutation` if one is given, and gives the module's URL. */
-export async function bundleSimulation(mutation) {
+/** Compiles a module of this folder with the product, broken by `mutation` if one is given, and gives the module's URL. */
+export async function bundle(entry, mutation) {
   const outfile = join(folder, `${mutation?.name.replace(/\W+/g, "-") ?? "sound"}.mjs`);
   let isApplied = false;
   const mutate = (bundler) =>
@@ -21,7 +21,7 @@ export async function bundleSimulation(mutation) {
     });
   mkdirSync(folder, { recursive: true });
   await build({
-    entryPoints: [join(root, "test/simulation/seeds.ts")],
+    entryPoints: [join(root, "test/simulation", entry)],
     outfile,
     bundle: true,
     packages: "external",

@@ -89,11 +89,32 @@ export const MUTATIONS = [
     with: "",
   },
   {
-    name: "A sink starts before the run has passed its barrier",
+    name: "A run passes its barrier without counting the bad rows of all its tasks",
     scenario: "boundedRuns",
     file: "core/runtime/progress/runs.ts",
     replace: `if (deadLetters <= maxBadRows) {`,
     with: `if (true) {`,
+  },
+  {
+    name: "A job gets a new ID when an attempt has timed out",
+    scenario: "loads",
+    file: "functions/load-job/jobs.ts",
+    replace: "_${name}_${failures}`",
+    with: "_${name}_${failures}_${runtime.clock.nonce()}`",
+  },
+  {
+    name: "Temporary tables are deleted as soon as their copy has started",
+    scenario: "truncation",
+    file: "functions/load-job/advance-batch.ts",
+    replace: `if (!written.isDone) return`,
+    with: `if (batch.running) return { batch: ended({ ...batch, isWritten: true }) };\n$&`,
+  },
+  {
+    name: "Loads are not paced",
+    scenario: "burst",
+    file: "core/bigquery/quota.ts",
+    replace: `if (!this.#runtime.settings.paced) return 0;`,
+    with: `return 0;`,
   },
   {
     name: "A file is archived while its rows are still on their way",

@@ -2,8 +2,9 @@ import { Random } from "../../testing/simulation/random.ts";
 import { Simulation, Violation } from "../../testing/simulation/simulation.ts";
 import { fileScenarios } from "./scenarios/files.ts";
 import { groupScenarios } from "./scenarios/groups.ts";
+import { tableScenarios } from "./scenarios/tables.ts";
 
-const scenarios = { ...fileScenarios, ...groupScenarios };
+const scenarios = { ...fileScenarios, ...groupScenarios, ...tableScenarios };
 
 export const SCENARIOS = Object.keys(scenarios);
 
@@ -19,5 +20,5 @@ export async function runSeed(scenario: string, seed: number, trace?: (line: str
   } finally {
     await sim.project.close();
   }
-  return { scenario, seed, failure, faults: sim.faults.counts, fingerprint: sim.fingerprint };
+  return { scenario, seed, failure, faults: sim.faults.counts };
 }

@@ -54,12 +54,12 @@ async function simulate(url, scenarios, options) {
   return finished - failed === options.seeds;
 }
 
-async function mutate(bundleSimulation, options, only = "") {
+async function mutate(bundle, options, only = "") {
   const { MUTATIONS } = await import("./mutations.mjs");
   let areAllCaught = true;
   for (const mutation of MUTATIONS.filter(({ name }) => name.includes(only))) {
     let first;
-    await runSeeds(await bundleSimulation(mutation), [mutation.scenario], options, (result, stop) => {
+    await runSeeds(await bundle("seeds.ts", mutation), [mutation.scenario], options, (result, stop) => {
       if (result.failure === undefined) return;
       if (!first || result.seed < first.seed) first = result;
       stop();
@@ -91,11 +91,11 @@ async function main() {
     console.log(USAGE);
     return values.help === true;
   }
-  const { bundleSimulation, removeBundles } = await import("./bundle.mjs");
+  const { bundle, removeBundles } = await import("./bundle.mjs");
   process.on("exit", removeBundles);
-  if (values.mutations || values.mutation) return mutate(bundleSimulation, options, values.mutation);
+  if (values.mutations || values.mutation) return mutate(bundle, options, values.mutation);
 
-  const url = await bundleSimulation();
+  const url = await bundle("seeds.ts");
   const { SCENARIOS, runSeed } = await import(url);
   const scenarios = values.scenario ?? SCENARIOS;
   if (!scenarios.every((name) => SCENARIOS.includes(name))) {

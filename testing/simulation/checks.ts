@@ -7,7 +7,14 @@ import { stagingPrefixes } from "../../core/runtime/protocol/garbage.ts";
 import { readLive } from "../../core/runtime/protocol/run-records.ts";
 import { attemptOf, stagedIn, stagedName } from "../../core/runtime/protocol/staging.ts";
 import { tallyPrefix } from "../../core/runtime/protocol/tallies.ts";
-import { addressOf, findWork, loadWork, parseWork, type Work } from "../../core/runtime/protocol/work.ts";
+import {
+  addressOf,
+  filesCarriedBy,
+  findWork,
+  loadWork,
+  parseWork,
+  type Work,
+} from "../../core/runtime/protocol/work.ts";
 import { all } from "../project.ts";
 import type { Simulation } from "./simulation.ts";
 
@@ -22,13 +29,14 @@ export async function checkDeletion(simulation: Simulation, uri: string): Promis
 export async function checkNothingLeft(simulation: Simulation): Promise<void> {
   const { ports, project, functions, poison } = simulation;
   const lookupScope = (await readLive(ports.documents)).value?.lookup?.runId;
-  const mayStay = ({ id, fields, envelope }: Work): boolean => {
+  const mayStay = (work: Work): boolean => {
+    const { id, envelope } = work;
     const { scope, laneKey, kind } = addressOf(id);
     if (id.startsWith(deadLetterPrefix())) return true;
     if (scope !== LIVE && scope !== lookupScope) return false;
     if (envelope.parked) return poison.has(envelope.origin?.file?.uri ?? "");
     const node = functions.plan.laneByKey(laneKey)?.node;
-    const carriesRows = node?.role === "sink" && fields.names?.some((name) => name.startsWith("file-"));
+    const carriesRows = node?.role === "sink" && filesCarriedBy([work]).length > 0;
     return kind === "head" ? !envelope.lease && !carriesRows : node?.role === "view";
   };
 
@@ -45,6 +53,7 @@ export async function checkNothingLeft(simulation: Simulation): Promise<void> {
   }
   for (const { id } of (await all(documentPages(ports.documents, "runs", "tally~"))).flat())
     if (!id.startsWith(tallyPrefix(LIVE))) simulation.violate(`The counts ${id} were left behind.`);
-  for (const { tableReference, expirationTime } of await project.tables())
-    if (expirationTime) simulation.violate(`The temporary table ${tableName(tableReference)} was left behind.`);
+  for (const { tableReference } of await project.tables())
+    if (tableReference.tableId.startsWith("weirflow_"))
+      simulation.violate(`The temporary table ${tableName(tableReference)} was left behind.`);
 }

@@ -21,7 +21,7 @@ const JOB_FAULTS = ["job-slow", "job-throttled", "job-rate-limited", "job-reject
 export type CallFault = (typeof CALL_FAULTS)[number];
 export type Fault = CallFault | (typeof MESSAGE_FAULTS)[number] | (typeof JOB_FAULTS)[number];
 
-export const ALL_FAULTS: readonly Fault[] = [...CALL_FAULTS, ...MESSAGE_FAULTS, ...JOB_FAULTS];
+const ALL_FAULTS: readonly Fault[] = [...CALL_FAULTS, ...MESSAGE_FAULTS, ...JOB_FAULTS];
 
 /** Which faults a seed has, and how often. A few at a high rate find more than all of them at a low one. */
 export class Faults {
@@ -35,11 +35,11 @@ export class Faults {
   readonly #rates = new Map<Fault, number>();
   #left: number;
 
-  constructor(random: Random, without: readonly Fault[] = []) {
+  constructor(random: Random, without: readonly Fault[] | "all" = []) {
     this.#random = random;
-    this.skewMs = random.pick([0, 1000, 45_000]);
-    this.latencyMs = random.pick([5, 50, 2000]);
-    this.#left = random.pick([3, 10, 30, 80]);
+    this.skewMs = without === "all" ? 0 : random.pick([0, 1000, 45_000]);
+    this.latencyMs = without === "all" ? 20 : random.pick([5, 50, 2000]);
+    this.#left = without === "all" ? 0 : random.pick([3, 10, 30, 80]);
     for (const fault of ALL_FAULTS) {
       const rates = (CALL_FAULTS as readonly Fault[]).includes(fault) ? [0.004, 0.015, 0.06] : [0.05, 0.15, 0.4];
       if (random.chance(0.5) && !without.includes(fault)) this.#rates.set(fault, random.pick(rates));

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { messageOf } from "../../core/base/errors.ts";
 import { DAY_MS, END_OF_TIME, HOUR_MS, MINUTE_MS } from "../../core/base/time.ts";
 import type { Params, Pipeline } from "../../core/model/pipeline.ts";
@@ -26,6 +25,8 @@ export interface SimulationOptions {
   settings?: Partial<Settings>;
   /** Faults that this run is spared. */
   without?: readonly Fault[];
+  /** No faults at all, true clocks and quick calls. */
+  calm?: boolean;
   /** Is given a line for each call at a port. */
   trace?: (line: string) => void;
 }
@@ -59,16 +60,17 @@ export class Simulation {
   onTablesChanged: (() => Promise<void>) | undefined;
   /** Called just before each call takes effect. */
   onCall: ((call: PortCall) => Promise<void>) | undefined;
+  /** Called when a call has succeeded. */
+  onAnswer: ((call: PortCall, answer: unknown) => void) | undefined;
   readonly #quotas = new Quotas();
   readonly #trace: SimulationOptions["trace"];
-  readonly #history = createHash("sha1");
   #violation: Violation | undefined;
   #nextTickAt: number;
   #calls = 0;
 
-  constructor({ seed, settings, without, trace }: SimulationOptions) {
+  constructor({ seed, settings, without, calm, trace }: SimulationOptions) {
     this.random = new Random(seed);
-    this.faults = new Faults(this.random, without);
+    this.faults = new Faults(this.random, calm ? "all" : without);
     this.project = new MemoryProject({ paced: true, ...settings }, { quotas: this.#quotas });
     const { clock, objects, documents } = this.project;
     this.scheduler = new Scheduler(clock);
@@ -81,11 +83,6 @@ export class Simulation {
   /** The services as they are, with no delay and no fault. */
   get ports(): Ports {
     return { ...this.services, clock: this.project.clock };
-  }
-
-  /** Stands for every call so far, with its time and outcome. */
-  get fingerprint(): string {
-    return this.#history.copy().digest("hex");
   }
 
   /** Deploys a pipeline, or a new revision of it. */
@@ -169,7 +166,7 @@ export class Simulation {
 
   record(instance: string, call: PortCall, result: PromiseSettledResult<unknown>, fault: Fault | undefined): void {
     const now = this.project.clock.now();
-    this.#history.update(`${now} ${instance} ${call.name} ${result.status}\n`);
+    if (result.status === "fulfilled") this.onAnswer?.(call, result.value);
     if (!this.#trace) return;
     const outcome = result.status === "rejected" ? ` → ${messageOf(result.reason)}` : "";
     const time = new Date(now).toISOString().slice(8, -1);

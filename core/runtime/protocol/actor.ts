@@ -10,6 +10,7 @@ import { PARALLEL_CALLS } from "./garbage.ts";
 import type { Counts } from "./tallies.ts";
 import {
   addressOf,
+  filesCarriedBy,
   FORMAT_VERSION,
   getWork,
   laneField,
@@ -46,7 +47,7 @@ export interface Step<State, Item> {
   counts?: Counts;
   /** The event time that this state keeps the lane's watermark from passing. */
   hold?: number;
-  /** Further names for the head to carry, such as those of the files whose rows it holds. */
+  /** The names of the files whose rows the head holds. By default, one that goes on at once keeps those that it has. */
   names?: string[];
   /** When to step again. By default, when an entry comes. */
   next?:
@@ -109,7 +110,8 @@ export async function runActor<State, Item>(
           : "sleepUntil" in next
             ? { dueAt: notBefore }
             : next;
-      const fields = { lane: laneName, hold: boundedHold ?? step.hold, names: step.names, ...timing };
+      const names = step.names ?? (next === "now" ? filesCarriedBy([attempt.work, ...(step.taken ?? [])]) : undefined);
+      const fields = { lane: laneName, hold: boundedHold ?? step.hold, names, ...timing };
       keepLease = next === "now" && !attempt.timeIsShort();
       state = step.state;
       await attempt.commit({

@@ -1,3 +1,4 @@
+import pMap from "p-map";
 import { messageOf } from "../../base/errors.ts";
 import { backoffMs, MINUTE_MS, SECOND_MS } from "../../base/time.ts";
 import { LIVE } from "../../plan/plan.ts";
@@ -5,7 +6,7 @@ import type { IndexedFields, Write } from "../../ports/documents.ts";
 import { isServiceError, ServiceError, unless } from "../../ports/service-error.ts";
 import type { LogEntry, Runtime } from "../runtime.ts";
 import { wake } from "./delivery.ts";
-import { deleteReleased } from "./garbage.ts";
+import { deleteReleased, PARALLEL_CALLS } from "./garbage.ts";
 import { failRun } from "./run-records.ts";
 import { stagedIn, Staging } from "./staging.ts";
 import { type Counts, tallyWrites } from "./tallies.ts";
@@ -27,6 +28,8 @@ import {
 const MAX_EXPIRIES = 5;
 /** The share of the timeout after which an attempt starts to save its progress. */
 const WORKING_SHARE = 0.6;
+/** How much data the new work of one commit may hold between it, of the 10 MiB that Firestore allows. */
+const INLINE_BUDGET = 4 * 1024 * 1024;
 const LEASE_MARGIN_MS = 30 * SECOND_MS;
 
 /** One atomic change. */
@@ -115,8 +118,10 @@ export class Attempt {
     const { runtime, staging } = this;
     const { id, version } = this.#work;
     const { remove = [] } = changes;
-    const created: LoadedWork<unknown>[] = [];
-    for (const work of changes.create ?? []) created.push(await packWork(work, staging));
+    const { create = [] } = changes;
+    const pack = (work: NewWork): Promise<LoadedWork<unknown>> =>
+      packWork(work, staging, INLINE_BUDGET / create.length);
+    const created = await pMap(create, pack, { concurrency: PARALLEL_CALLS });
     const packed = changes.self && { ...(await packWork({ ...changes.self, id }, staging)), version };
     const self = packed && (changes.keepLease ? this.#leased(packed) : packed);
 

@@ -103,6 +103,11 @@ export function fileName(uri: string): string {
   return `file-${digest(uri)}`;
 }
 
+/** The `fileName` of each file whose rows this work carries. */
+export function filesCarriedBy(works: Work[]): string[] {
+  return [...new Set(works.flatMap(({ fields }) => fields.names?.filter((name) => name.startsWith("file-")) ?? []))];
+}
+
 export function parseWork({ id, version, fields, body }: StoredDocument): Work {
   return { id, version, fields, envelope: JSON.parse(body) as Envelope };
 }
@@ -134,11 +139,15 @@ export async function loadWork<Data>(ports: Ports, work: Work): Promise<LoadedWo
 }
 
 /** The document for new work, with everything that its data names recorded so that nothing deletes it. */
-export async function packWork(work: NewWork, staging?: Staging): Promise<LoadedWork<unknown>> {
+export async function packWork(
+  work: NewWork,
+  staging?: Staging,
+  maxInlineLength = MAX_INLINE_DATA_LENGTH,
+): Promise<LoadedWork<unknown>> {
   const { id, data, origin, notBefore } = work;
   const envelope: Envelope = { format: FORMAT_VERSION, origin, notBefore, data };
   const text = JSON.stringify(data ?? null);
-  if (staging && text.length > MAX_INLINE_DATA_LENGTH) {
+  if (staging && text.length > Math.min(maxInlineLength, MAX_INLINE_DATA_LENGTH)) {
     envelope.data = undefined;
     envelope.spilled = await staging.put("json", Buffer.from(text));
   }

@@ -1,0 +1,85 @@
+import { expect, onTestFinished, test } from "vitest";
+import { csv, pipeline, toBigQuery, watchFiles } from "weirflow";
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../core/base/time.ts";
+import type { Write } from "../../core/ports/documents.ts";
+import { Simulation } from "../../testing/simulation/simulation.ts";
+
+const schema = "id:INT64";
+const orders = pipeline("orders", (p) =>
+  p.read(watchFiles("gs://in/*.csv", csv({ schema }))).write(toBigQuery("shop.orders", { schema })),
+);
+
+/** A deployment without faults, whose calls are counted as Google bills them. */
+async function metered() {
+  const sim = new Simulation({ seed: 1, calm: true });
+  onTestFinished(() => sim.project.close());
+  await sim.deploy(orders);
+  const measure = async (during: () => Promise<unknown>) => {
+    const bill = {
+      invocations: -sim.invocations,
+      reads: 0,
+      writes: 0,
+      deletes: 0,
+      classA: 0,
+      classB: 0,
+      freeStorage: 0,
+    };
+    sim.onAnswer = ({ name, args }, answer) => {
+      // A query that finds nothing costs one read.
+      if (name === "documents.get" || name === "documents.list")
+        bill.reads += Math.max((answer as unknown[]).length, 1);
+      if (name === "documents.commit")
+        for (const { op } of args[0] as Write[]) bill[op === "delete" ? "deletes" : "writes"]++;
+      if (/^objects\.(create|copy|list)$/.test(name)) bill.classA++;
+      if (/^objects\.(read|stat|checksum)$/.test(name)) bill.classB++;
+      if (name === "objects.delete") bill.freeStorage++;
+    };
+    await during();
+    sim.onAnswer = undefined;
+    return { ...bill, invocations: bill.invocations + sim.invocations };
+  };
+  let landed = 0;
+  const storm = async (files: number, apartMs: number) => {
+    for (let i = 0; i < files; i++) {
+      await sim.land(`gs://in/${++landed}.csv`, `id\n${landed}\n`);
+      await sim.pass(apartMs);
+    }
+  };
+  return { sim, measure, storm };
+}
+
+test("a small file in a storm costs at most 3 invocations, 14 Firestore and 3 Storage operations", async () => {
+  const { sim, measure, storm } = await metered();
+  // Until the table's burst is spent, each file is loaded by itself.
+  await storm(20, 1000);
+  await sim.settle();
+  const files = 400;
+  const bill = await measure(() => storm(files, 100).then(() => sim.settle()));
+  expect(await sim.project.rows("shop.orders")).toHaveLength(20 + files);
+  const perFile = (count: number) => count / files;
+  // The ticks and the batches' own calls are shared by all the files, and come to a few hundredths each.
+  expect(perFile(bill.invocations)).toBeLessThan(3.05);
+  expect(perFile(bill.reads + bill.writes + bill.deletes)).toBeLessThanOrEqual(14);
+  expect(perFile(bill.classA + bill.classB + bill.freeStorage)).toBeLessThan(3.05);
+});
+
+test("an idle pipeline costs the same after many files as after ten, and a month of it is free", async () => {
+  const idleDay = async (files: number) => {
+    const { sim, measure, storm } = await metered();
+    await storm(files, 10);
+    for (let i = 0; i < 10 * files; i++) sim.project.objects.put(`gs://in/${i}.txt`, "");
+    await sim.pass(10 * MINUTE_MS);
+    await sim.skip(3 * HOUR_MS);
+    await sim.pass(2 * HOUR_MS);
+    return measure(() => sim.pass(DAY_MS));
+  };
+  const [few, many] = [await idleDay(10), await idleDay(150)];
+  expect(many.invocations).toBe(few.invocations);
+  for (const item of ["reads", "classA"] as const) expect(many[item]).toBeLessThanOrEqual(few[item] * 1.02);
+  // Firestore's free tier is by the day, and the others' by the month.
+  expect(few.reads).toBeLessThan(50_000);
+  expect(many.writes + many.deletes).toBeLessThanOrEqual(100);
+  expect(31 * few.classA).toBeLessThan(5000);
+  expect(31 * few.classB).toBeLessThan(50_000);
+  expect(31 * few.invocations).toBeLessThan(2_000_000);
+});
