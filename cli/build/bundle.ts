@@ -11,6 +11,7 @@ import { invalidPipeline } from "../../core/base/errors.ts";
 import type { Plan } from "../../core/plan/plan.ts";
 import { explainBuildFailure } from "../host/compile-pipeline.ts";
 import { distUrl } from "../host/dist.ts";
+import { COLD_START_PLUGINS } from "./cold-start.ts";
 import { type Manifest, shapeOf } from "./manifest.ts";
 import { portableFiles } from "./portable-files.ts";
 
@@ -67,7 +68,7 @@ export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> 
     logLevel: "silent",
     external: [FRAMEWORK],
     banner: { js: COMMONJS_NAMES },
-    plugins: [generated(functionsModule(path, plan), folder), lazyPackages],
+    plugins: [generated(functionsModule(path, plan), folder), ...COLD_START_PLUGINS],
   }).catch(explainBuildFailure);
 
   const framework = join(dirname(createRequire(import.meta.url).resolve(FRAMEWORK)), "../../package.json");
@@ -96,25 +97,6 @@ function generated(contents: string, resolveDir: string): Plugin {
     },
   };
 }
-
-/**
- * esbuild gives a CommonJS package in a chunk of its own nothing but a default export. A chunk that is a thenable
- * makes `await import()` give the package's whole namespace, as Node would.
- */
-const lazyPackages: Plugin = {
-  name: "lazy-packages",
-  setup(bundler) {
-    bundler.onResolve({ filter: /^[^./]|\.cjs$/ }, async ({ path, kind, resolveDir }) => {
-      if (kind !== "dynamic-import") return undefined;
-      const found = await bundler.resolve(path, { kind: "import-statement", resolveDir });
-      return found.errors.length > 0 || found.external ? undefined : { path: found.path, namespace: "lazy" };
-    });
-    bundler.onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => ({
-      contents: `import * as all from ${JSON.stringify(path)}; export const then = (give) => give(all);`,
-      resolveDir: dirname(path),
-    }));
-  },
-};
 
 export function zipBundle(bundle: Bundle): Uint8Array {
   const entries = [...bundle].map(([name, text]) => [name, Buffer.from(text)] as const);

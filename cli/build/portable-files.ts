@@ -21,7 +21,7 @@ export function portableFiles(
     );
   const isWeirflows = (source: string): boolean => resolve(folder, source).startsWith(dist);
   const isUsers = (source: string): boolean =>
-    source in metafile.inputs && !/^(lazy|generated):|node_modules\//.test(source) && !isWeirflows(source);
+    source in metafile.inputs && !/^(lazy[a-z-]*|generated):|node_modules\//.test(source) && !isWeirflows(source);
   const portablePath = (source: string): string => {
     if (isWeirflows(source)) return `weirflow/${relative(dist, resolve(folder, source)).replaceAll(sep, "/")}`;
     // A package's own source map may point anywhere.

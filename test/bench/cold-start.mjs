@@ -80,6 +80,7 @@ async function send(url, body, method = "POST") {
 async function coldStart(folder, name, config, message) {
   const port = await local.freePort();
   const env = {
+    NODE_NO_WARNINGS: "1",
     METADATA_SERVER_DETECTION: "none",
     FUNCTION_TARGET: name,
     PORT: port,
