@@ -179,7 +179,7 @@ describe("a bounded run that tolerated bad rows", () => {
       await w.deploy(orders(fromFiles, [2, 3], table(disposition))).run(tolerant);
       await replayed(w.deploy(orders(fromFiles, [3], table(disposition))));
       expect(ids(await w.rows("shop.orders"))).toEqual(["1", "2"]);
-      for (const _time of [1, 2]) await replayed(w.deploy(orders(fromFiles, [], table(disposition))));
+      for (let time = 0; time < 2; time++) await replayed(w.deploy(orders(fromFiles, [], table(disposition))));
       expect(ids(await w.rows("shop.orders"))).toEqual(["1", "2", "3"]);
       expect(await w.deadLetters()).toEqual([]);
     },
@@ -274,7 +274,7 @@ describe.each([
     ]);
 
     await w.warehouse.deleteTable(tableReference);
-    for (const _time of [1, 2]) await replayed(host);
+    for (let time = 0; time < 2; time++) await replayed(host);
     expect([ids(await w.rows("shop.odd")), ids(await w.rows("shop.even"))]).toEqual([["1"], ["2"]]);
     expect(await w.deadLetters()).toEqual([]);
   });
