@@ -16,7 +16,7 @@ export async function pubsubOptions(connection: Connection): Promise<ClientOptio
   const { projectId, endpoint } = connection;
   const emulator = endpoint === undefined ? {} : { apiEndpoint: hostOf(endpoint), emulatorMode: true };
   // The client may have its own copy of the auth library, whose classes TypeScript takes for others.
-  const authClient = (await authClientFor(connection)) as ClientConfig["authClient"];
+  const authClient = (await authClientFor(connection)) as unknown as ClientConfig["authClient"];
   const pubsub = new PubSub({ projectId, authClient, ...emulator });
   return (await pubsub.getClientConfig()) as ClientOptions;
 }
