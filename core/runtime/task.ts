@@ -48,10 +48,17 @@ export function seedTasks(runtime: Runtime, sender: Sender, laneKey: string, see
     const name = origin.batch && `${origin.batch}.${String(index).padStart(5, "0")}`;
     return newTask(runtime, { ...sender, origin: { source: laneKey, ...origin } }, laneKey, task, name);
   });
-  const gatherers = [...new Set(seeds.flatMap(({ batch }) => batch ?? []))].map((batch) =>
-    newTask(runtime, { ...sender, origin: undefined }, laneKey, { type: "gather" } satisfies Task, batch),
+  const batches = new Map(seeds.flatMap(({ batch, landedAt }) => (batch === undefined ? [] : [[batch, landedAt]])));
+  const gatherers = [...batches].map(([batch, landedAt]) =>
+    newTask(
+      runtime,
+      { ...sender, origin: { source: laneKey, landedAt } },
+      laneKey,
+      { type: "gather" } satisfies Task,
+      batch,
+    ),
   );
-  return { create: [...reads, ...gatherers], wake: reads.map((task) => task.id) };
+  return { create: [...reads, ...gatherers], wake: [...reads, ...gatherers].map((task) => task.id) };
 }
 
 /** It is tried whenever a sink has taken a step, and by the tick. */

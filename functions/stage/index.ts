@@ -41,10 +41,10 @@ async function runTask(runtime: Runtime, lane: Lane, id: string): Promise<boolea
   if (!stored) return false;
   const { type } = stored;
   const place = { runtime, scope: addressOf(id).scope, lane: lane as Lane<SourceNode> };
-  if (type === "gather" && (await isStillGathering(runtime, work))) return false;
+  if (await mustWaitForResume(place, work, stored)) return false;
+  if (type === "gather" && (await isStillGathering(place, work))) return false;
   if (type === "aftercare" && (await place.lane.node.source.aftercare?.isDue(place, stored.subject)) === false)
     return false;
-  if (await mustWaitForResume(place, work, stored)) return false;
 
   const readsSides = lane.views.length > 0 && type !== "enumerate" && type !== "gather" && type !== "aftercare";
   const sidesWatermark = readsSides ? await new Watermarks(runtime, place.scope).sides(lane) : END_OF_TIME;
@@ -83,7 +83,9 @@ async function runTask(runtime: Runtime, lane: Lane, id: string): Promise<boolea
 async function mustWaitForResume({ runtime, scope, lane }: SourcePlace, work: Work, task: Task): Promise<boolean> {
   const { mode, since } = await modeIn(runtime, scope);
   if (mode !== "draining") return mode === "paused";
-  const isUnread = lane.node.role === "source" && task.type === "read" && task.family === undefined;
+  const isUnread =
+    (lane.node.role === "source" && task.type === "read" && task.family === undefined) ||
+    (task.type === "gather" && task.element === undefined);
   if (!isUnread || work.envelope.origin!.landedAt < since) return false;
   const { fields, envelope } = unleased(work);
   const names = [...new Set([...(fields.names ?? []), SHELVED])];
@@ -92,11 +94,11 @@ async function mustWaitForResume({ runtime, scope, lane }: SourcePlace, work: Wo
 }
 
 /** A family with a parked member waits for a replay, and meanwhile lets the watermark go on without it. */
-async function isStillGathering(runtime: Runtime, gatherer: Work): Promise<boolean> {
+async function isStillGathering({ runtime, lane }: SourcePlace, gatherer: Work): Promise<boolean> {
   const [member] = await openMembers(runtime, gatherer, 1);
   // In a batch, a member may itself be a gatherer that has let go of its hold.
   const isStuck = member !== undefined && (member.envelope.parked === true || member.fields.hold === undefined);
-  if (isStuck && gatherer.fields.hold !== undefined) {
+  if (isStuck && gatherer.fields.hold !== undefined && !lane.node.traits.bounded) {
     await tryCommit(runtime.documents, [setWork({ ...gatherer, fields: { ...gatherer.fields, hold: undefined } })]);
   }
   return member !== undefined;

@@ -71,7 +71,7 @@ export const MUTATIONS = [
     name: "A file's splits go on before all of them have committed",
     scenario: "ingestion",
     file: "functions/stage/index.ts",
-    replace: `if (type === "gather" && (await isStillGathering(runtime, work))) return false;`,
+    replace: `if (type === "gather" && (await isStillGathering(place, work))) return false;`,
     with: "",
   },
   {

@@ -107,7 +107,7 @@ async function admit(
   object: StoredObject,
   record: Versioned<LedgerRecord>,
 ): Promise<Admission<WatchedFile> & { isHeld?: true }> {
-  const { runtime, lane } = place;
+  const { runtime } = place;
   const { uri, generation, sizeBytes } = object;
   const known = record.value;
   if (known && BigInt(generation) < BigInt(known.seenGeneration)) return { seeds: [] };
@@ -123,13 +123,19 @@ async function admit(
   }
   if (!known || isSame || takesChanges(place, known)) return takeIn(place, { ...object, checksum }, record);
 
-  const letter = { ...letterFor(lane.node.name, HELD_REASON), file: uri };
+  const held = ledgerWrites(place, record, { ...known, seenGeneration: generation, isHeld: true });
+  return { seeds: [], writes: [...held, await holdWrite(place, uri, HELD_REASON)], isHeld: true };
+}
+
+/** Reports that a file or folder is not being taken in. It has one such dead letter at most. */
+export async function holdWrite(place: SourcePlace, uri: string, reason: string): Promise<Write> {
+  const { runtime, lane } = place;
+  const letter = { ...letterFor(lane.node.name, reason), file: uri };
   const data: DeadLetters = { laneKey: lane.key, count: 1, blocks: [inlineBlock([letter])] };
   const fields = { at: runtime.clock.now(), names: [deadLettersName(uri)] };
   const work = await packWork({ id: heldLetterId(ledgerId(place, uri)), fields, data });
-  const held = ledgerWrites(place, record, { ...known, seenGeneration: generation, isHeld: true });
-  runtime.log({ severity: "WARNING", event: "dead-letters", message: HELD_REASON, stage: lane.node.name, file: uri });
-  return { seeds: [], writes: [...held, { ...setWork(work), if: undefined } as Write], isHeld: true };
+  runtime.log({ severity: "WARNING", event: "dead-letters", message: reason, stage: lane.node.name, file: uri });
+  return { ...setWork(work), if: undefined } as Write;
 }
 
 /** Stores a record. A file that is no longer held loses the dead letter that said so. */

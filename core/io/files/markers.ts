@@ -1,11 +1,21 @@
+import { LIVE } from "../../plan/plan.ts";
 import type { StoredObject } from "../../ports/objects.ts";
+import { tallyWrites } from "../../runtime/protocol/tallies.ts";
 import { uniqueName } from "../../runtime/protocol/work.ts";
 import type { Admission, SourcePlace } from "../../runtime/source.ts";
-import { admitFiles, allAdmissions, type WatchedFile, watchedSource } from "./ledger.ts";
+import {
+  admitFiles,
+  allAdmissions,
+  heldLetterId,
+  holdWrite,
+  ledgerId,
+  type WatchedFile,
+  watchedSource,
+} from "./ledger.ts";
 
 const PAGE_SIZE = 1000;
 /** All of a batch goes on in one commit, which Firestore limits to 10 MiB. */
-const MAX_BATCH_FILES = 1000;
+const MAX_BATCH_FILES = 2000;
 
 export function folderOf(uri: string): string {
   return uri.slice(0, uri.lastIndexOf("/") + 1);
@@ -22,7 +32,6 @@ export async function isFolderComplete(place: SourcePlace, uri: string): Promise
  * wait leave no record: their folder is listed when its marker lands.
  */
 export async function admitFolders(place: SourcePlace, landed: StoredObject[]): Promise<Admission<WatchedFile>> {
-  const { runtime, lane } = place;
   const { reads } = watchedSource(place);
   const admissions: Admission<WatchedFile>[] = [];
   for (const folder of new Set(landed.map(({ uri }) => folderOf(uri)))) {
@@ -31,15 +40,28 @@ export async function admitFolders(place: SourcePlace, landed: StoredObject[]): 
     // The events of a folder's files often come after its marker's, and each would list the folder again.
     if (here.length === 1 && reads(here[0]) && !(await admitFiles(place, here)).writes?.length) continue;
 
-    const { seeds, writes } = await admitFiles(place, (await listFolder(place, folder)).filter(reads));
-    const batch = seeds.length > MAX_BATCH_FILES ? undefined : uniqueName(runtime.clock);
-    if (batch === undefined) {
-      const message = `${folder} has ${seeds.length} new files, and one batch holds ${MAX_BATCH_FILES}. They go in one by one.`;
-      runtime.log({ severity: "WARNING", event: "batch-too-large", message, stage: lane.node.name });
-    }
-    admissions.push({ seeds: seeds.map((seed) => ({ ...seed, batch })), writes });
+    admissions.push(await admitFolder(place, folder));
   }
   return allAdmissions(admissions);
+}
+
+async function admitFolder(place: SourcePlace, folder: string): Promise<Admission<WatchedFile>> {
+  const { reads, watches } = watchedSource(place);
+  const objects = (await listFolder(place, folder)).filter(({ uri }) => watches(uri));
+  const { seeds, writes = [] } = await admitFiles(place, objects.filter(reads));
+  if (seeds.length === 0) return { seeds, writes };
+  const id = ledgerId(place, folder);
+  if (seeds.length > MAX_BATCH_FILES) {
+    const reason = `It has ${seeds.length} new files, and one batch holds ${MAX_BATCH_FILES}. Move some to another folder, and write the marker again.`;
+    return { seeds: [], writes: [await holdWrite(place, folder, reason), ...tallyWrites(LIVE, id, { filesHeld: 1 })] };
+  }
+  // The batch has arrived only with the last of them, which is usually the marker.
+  const landedAt = objects.reduce((latest, { created }) => Math.max(latest, created), 0);
+  const batch = uniqueName(place.runtime.clock);
+  return {
+    seeds: seeds.map((seed) => ({ ...seed, landedAt, batch })),
+    writes: [...writes, { op: "delete", collection: "work", id: heldLetterId(id) }],
+  };
 }
 
 async function listFolder({ runtime }: SourcePlace, folder: string): Promise<StoredObject[]> {

@@ -134,7 +134,8 @@ export async function closeRun(runtime: Runtime, id: string): Promise<void> {
     const counts = await readTallies(documents, id);
     // A destination that refuses a batch records the error, and lets the other destinations settle.
     const isDone = run.error === undefined;
-    const hasEffect = isDone || counts.rowsWritten > 0;
+    // A replay with no scopes to delete took its letters at the start, so its own are the only ones.
+    const hasEffect = isDone || counts.rowsWritten > 0 || run.replayed?.length === 0;
     // A run that wrote nothing loses its dead letters: replaying them and running again would double them.
     const lettersToDrop = !hasEffect ? [id] : run.state === "failed" ? [] : (run.replayed ?? []);
     let leftover: string | undefined = id;

@@ -108,6 +108,12 @@ export class Attempt {
     return this.runtime.clock.now() - this.#startedAt > this.runtime.settings.timeoutMs * WORKING_SHARE;
   }
 
+  /** Throws unless this attempt could still commit. What it has read until now is then no later than its lease. */
+  async confirm(): Promise<void> {
+    if ((await getWork(this.runtime, this.#work.id))?.version !== this.#work.version)
+      throw new ServiceError("conflict", `${this.#work.id} has been taken over.`);
+  }
+
   log(severity: LogEntry["severity"], event: string, message: string): void {
     const { id, envelope } = this.#work;
     const stage = this.runtime.plan.laneByKey(addressOf(id).laneKey)?.node.name;
@@ -216,9 +222,12 @@ export class Attempt {
     if (!isLive) await failRun(this.runtime.documents, this.scope, error);
   }
 
-  /** A parked file blocks nothing, but a parked partition must keep its windows open downstream. */
+  /** A parked file blocks nothing. A partition must keep its windows open, and bounded input must not look complete. */
   #holdWhileParked(): number | undefined {
-    return addressOf(this.#work.id).kind === "head" ? this.#work.fields.hold : undefined;
+    const { kind, laneKey } = addressOf(this.#work.id);
+    return kind === "head" || this.runtime.plan.laneByKey(laneKey)?.node.traits.bounded
+      ? this.#work.fields.hold
+      : undefined;
   }
 
   /** The tick and the sweep make up for whatever fails here. */

@@ -1,7 +1,10 @@
 import { fromFiles, jsonl, pipeline, toFiles, watchFiles, type WatchOptions } from "weirflow";
 import { releaseFile } from "../../../core/io/files/file-commands.ts";
+import { replay } from "../../../core/runtime/operations/replay.ts";
 import { isDrained, setMode } from "../../../core/runtime/progress/mode.ts";
 import { listParked, unpark } from "../../../core/runtime/protocol/parked.ts";
+import { startRun } from "../../../core/runtime/progress/runs.ts";
+import { isOpen, readRun } from "../../../core/runtime/protocol/run-records.ts";
 import type { Simulation } from "../../../testing/simulation/simulation.ts";
 import {
   aWhile,
@@ -84,6 +87,49 @@ export const fileScenarios: Record<string, Scenario> = {
       letters.every(({ file }) => file === deleted.uri || onChange === "append"),
       "A stale letter was left.",
     );
+  },
+
+  /** Replays that overlap each other and the feed send each dead letter through once. */
+  async replays(sim) {
+    const revision = (share: number) =>
+      pipeline("replays", (p) =>
+        p
+          .read(watchFiles("gs://in/*.jsonl", jsonl<Sale>()))
+          .map(flaky(sim, share))
+          .write(toFiles("gs://out/", jsonl())),
+      );
+    await sim.deploy(revision(0.3));
+    const files = makeFiles(sim);
+    for (const file of files) {
+      await landAll(sim, [file]);
+      await sim.command(replay);
+    }
+    await sim.deploy(revision(0));
+    await sim.finish();
+    await sim.command((runtime) => Promise.all([replay(runtime), replay(runtime)]));
+    await sim.finish();
+    expectSame(
+      "Rows",
+      files.flatMap((file) => file.ids),
+      await writtenIds(sim),
+    );
+  },
+
+  /** Each run starts as soon as the last is over, beside that one's zombies, and its files must be the only ones. */
+  async reruns(sim) {
+    await sim.deploy(
+      pipeline("reruns", (p) =>
+        p.read(fromFiles("gs://in/*.jsonl", jsonl<Sale>())).write(toFiles("gs://out/", jsonl())),
+      ),
+    );
+    const ids = ["a", "b", "c"];
+    for (const id of ids) {
+      sim.project.objects.put(`gs://in/${id}.jsonl`, JSON.stringify({ id }));
+      await sim.command(startRun);
+      while (isOpen((await readRun(sim.project.documents)).value)) await sim.pass(10_000);
+    }
+    await sim.finish();
+    expectSame("Rows", ids, await writtenIds(sim));
   },
 
   async poison(sim) {

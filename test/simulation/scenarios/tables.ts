@@ -1,4 +1,4 @@
-import { fromFiles, jsonl, pipeline, toBigQuery, watchFiles, type WatchOptions } from "weirflow";
+import { fromBigQuery, fromFiles, jsonl, pipeline, toBigQuery, toFiles, watchFiles, type WatchOptions } from "weirflow";
 import type { Job } from "../../../core/ports/warehouse.ts";
 import { replay } from "../../../core/runtime/operations/replay.ts";
 import { SIMULATED_REJECTION } from "../../../testing/simulation/jobs.ts";
@@ -89,12 +89,11 @@ function smallPartitions({ random }: Simulation) {
 async function appending(sim: Simulation, table: Table, options: object) {
   await sim.deploy(loading(table, options));
   const files = makeFiles(sim, { badShare: 0.03 }).slice(0, 3);
-  if (!("method" in options))
-    watchBatches(
-      sim,
-      table,
-      files.map((file) => [file]),
-    );
+  watchBatches(
+    sim,
+    table,
+    files.map((file) => [file]),
+  );
   await landAll(sim, files);
   await finishAndReplay(sim);
   const written = await idsIn(sim, "sales.all", ...SHOP_TABLES);
@@ -127,7 +126,7 @@ async function replacing(sim: Simulation, table: Table, options: object) {
   const run = await runBounded(sim);
   expectThat(run.state === "done" || run.error!.includes(SIMULATED_REJECTION), `The run failed: ${run.error}`);
   await finishAndReplay(sim);
-  if (run.state === "failed" && !run.counts!.rowsWritten) await runBounded(sim);
+  if (run.state === "failed" && (kept.length === 0 || !run.counts!.rowsWritten)) await runBounded(sim);
   for (const name of tables) expectSame(name, final(name), await idsIn(sim, name));
 }
 
@@ -162,6 +161,32 @@ export const tableScenarios: Record<string, Scenario> = {
       ...smallPartitions(sim),
       writeDisposition: "WRITE_TRUNCATE",
     }),
+
+  boundedLoads: (sim) => replacing(sim, byShop, smallPartitions(sim)),
+  writeStreams: (sim) => appending(sim, sim.random.pick(["sales.all", byShop]), { method: "STORAGE_WRITE_API" }),
+  pendingStreams: (sim) => replacing(sim, sim.random.pick(["sales.all", byShop]), { method: "STORAGE_WRITE_API" }),
+
+  /** A table is read by an export job or by the Storage Read API, and what that made is cleaned up. */
+  async tableReads(sim) {
+    const rows = makeFile(sim, "table").sales;
+    await sim.project.createTable("sales.all", { schema, rows: rows.map((row) => ({ ...row })) });
+    const source = fromBigQuery<{ id: string }>({
+      ...sim.random.pick([{ table: "sales.all" }, { query: "SELECT id FROM sales.all" }]),
+      method: sim.random.pick(["EXPORT", "DIRECT_READ"] as const),
+    });
+    await sim.deploy(
+      pipeline("reading", (p) =>
+        p
+          .read(source)
+          .map(({ id }) => id)
+          .write(toFiles("gs://out/", jsonl())),
+      ),
+    );
+    const run = await runBounded(sim);
+    await sim.finish();
+    expectThat(run.state === "done" || run.error!.includes(SIMULATED_REJECTION), `The run failed: ${run.error}`);
+    expectSame("The rows", run.state === "done" ? idsOf(rows) : [], await sim.project.jsonLines("gs://out/"));
+  },
 
   /** A folder reaches its table in one step, and only then leaves the bucket. */
   async folders(sim) {

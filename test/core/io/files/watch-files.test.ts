@@ -62,6 +62,31 @@ describe("waitFor", () => {
   });
 });
 
+describe("a folder", () => {
+  test("whose marker lands in a drain waits whole, and the drain ends", async () => {
+    const f = feed({ waitFor: "_SUCCESS" });
+    await f.land("gs://in/a/1", "1\n");
+    await f.pass(MINUTE_MS);
+    await setMode(f.runtime, "draining");
+    await f.land("gs://in/a/2", "2\n");
+    await f.land("gs://in/a/_SUCCESS", "");
+    expect([await f.written(), await isDrained(f.runtime)]).toEqual([[], true]);
+    await setMode(f.runtime, "running");
+    await f.pass(0);
+    expect(await f.written()).toEqual([1, 2]);
+  });
+
+  test("with more files than one batch holds is held, until it is smaller", async () => {
+    const f = feed({ waitFor: "_SUCCESS" });
+    const uris = Array.from({ length: 2001 }, (_, i) => f.w.objects.put(`gs://in/a/${i}`, "1\n").uri);
+    await f.land("gs://in/a/_SUCCESS", "");
+    expect(await f.w.deadLetters()).toMatchObject([{ file: "gs://in/a/", reason: expect.stringContaining("2000") }]);
+    for (const uri of uris.slice(1)) await f.w.objects.delete(uri);
+    await f.land("gs://in/a/_SUCCESS", "");
+    expect([await f.written(), await f.w.deadLetters()]).toEqual([[1], []]);
+  });
+});
+
 describe("archiveTo", () => {
   test("a file moves once its rows are in or set aside, and replaces nothing in the archive", async () => {
     const f = feed({ archiveTo: "gs://in/done", onChange: "append" }, failOn(2));
