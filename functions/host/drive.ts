@@ -6,7 +6,7 @@ import { readMode } from "../../core/runtime/progress/mode.ts";
 import { catchUp, startRun } from "../../core/runtime/progress/runs.ts";
 import { unleased } from "../../core/runtime/protocol/attempt.ts";
 import { wake, wakeIdOf } from "../../core/runtime/protocol/delivery.ts";
-import { stagingPrefixes, sweepStaging } from "../../core/runtime/protocol/garbage.ts";
+import { sweepAllStaging } from "../../core/runtime/protocol/garbage.ts";
 import { listParked } from "../../core/runtime/protocol/parked.ts";
 import { tryCommit } from "../../core/runtime/protocol/records.ts";
 import { isOpen, readRun } from "../../core/runtime/protocol/run-records.ts";
@@ -71,9 +71,7 @@ export async function settle(host: Host, horizonMs: number): Promise<void> {
 export async function runToEnd(host: Host, options: { maxBadRows?: number } = {}): Promise<RunResult> {
   const { runtime } = host;
   const outcome = runtime.plan.isLive ? await runLive(host) : await runBounded(host, options);
-  for (const prefix of stagingPrefixes(runtime)) {
-    for (let after = await sweepStaging(runtime, prefix); after;) after = await sweepStaging(runtime, prefix, after);
-  }
+  if (runtime.plan.isLive) await sweepAllStaging(runtime);
   return {
     ...outcome,
     parked: await listParked(runtime),

@@ -5,9 +5,9 @@ import { documentPages, type Write } from "../../ports/documents.ts";
 import { unless } from "../../ports/service-error.ts";
 import { describeDeadLetter, firstDeadLetter } from "../bundle/dead-letters.ts";
 import { address, type Addressed, commitWork, newTask } from "../protocol/delivery.ts";
-import { deleteReleased } from "../protocol/garbage.ts";
+import { deleteReleased, sweepAllStaging } from "../protocol/garbage.ts";
 import { tryCommit, type Versioned } from "../protocol/records.ts";
-import { failRun, isOpen, type LiveRecord, readLive, readRun, type RunRecord } from "../protocol/run-records.ts";
+import { isOpen, type LiveRecord, readLive, readRun, type RunRecord, tryFailRun } from "../protocol/run-records.ts";
 import { stagedIn } from "../protocol/staging.ts";
 import { readTallies, tallyPrefix } from "../protocol/tallies.ts";
 import { laneField, listWork, loadWork } from "../protocol/work.ts";
@@ -48,7 +48,7 @@ export async function startRun(runtime: Runtime, options: RunOptions = {}): Prom
     // A conflict may have been the echo of this very commit, and the run may be over by now.
     if (last.value?.id === id) return last.value;
     if (last.value?.state === "running" && last.value.signature !== plan.signature) {
-      await failRun(documents, last.value.id, "The pipeline changed before this run had written anything.");
+      await tryFailRun(documents, last, "The pipeline changed before this run had written anything.");
       continue;
     }
     if (last.value && (isOpen(last.value) || last.value.startedAt >= (options.dueAt ?? Infinity))) return last.value;
@@ -113,7 +113,7 @@ export async function passBarrier(runtime: Runtime, run: Versioned<RunRecord>): 
   }
   const first = await unless("not-found", firstDeadLetter(runtime, id));
   const example = first ? ` The first: ${describeDeadLetter(first)}` : "";
-  await failRun(runtime.documents, id, `${deadLetters} rows are bad, and ${maxBadRows} are allowed.${example}`);
+  await tryFailRun(runtime.documents, run, `${deadLetters} rows are bad, and ${maxBadRows} are allowed.${example}`);
 }
 
 /** Ends a run that has failed or has nothing left to do, and deletes what it leaves. */
@@ -126,6 +126,8 @@ export async function closeRun(runtime: Runtime, id: string): Promise<void> {
     if (run.counts) {
       for (const scope of run.discard!) await discardScope(runtime, scope);
       await discardTallies(runtime, id);
+      // Otherwise a zombie of this run could still publish a lost file, over the next run's.
+      if (!plan.isLive) await sweepAllStaging(runtime);
       const sources = plan.sources.filter(({ node }) => plan.runsIn(id, node));
       for (const lane of sources) await lane.node.source.cleanUp?.({ runtime, scope: id, lane });
       await tryCommit(documents, [stored.replace({ ...run, discard: undefined })]);

@@ -38,3 +38,9 @@ export async function sweepStaging(runtime: Runtime, prefix: string, after?: str
   await pMap(page, deleteIfLost, { concurrency: PARALLEL_CALLS });
   return page.length === limit ? page[limit - 1].uri : undefined;
 }
+
+export async function sweepAllStaging(runtime: Runtime): Promise<void> {
+  for (const prefix of stagingPrefixes(runtime)) {
+    for (let after = await sweepStaging(runtime, prefix); after;) after = await sweepStaging(runtime, prefix, after);
+  }
+}

@@ -53,6 +53,11 @@ export async function failRun(documents: Documents, runId: string, error: string
   for (;;) {
     const run = await readRun(documents);
     if (!isOpen(run.value) || run.value.id !== runId) return;
-    if (await tryCommit(documents, [run.replace({ ...run.value, state: "failed", error, discard: [runId] })])) return;
+    if (await tryFailRun(documents, run, error)) return;
   }
+}
+
+/** Fails a run only if it is still as it was read: by now it may have begun to write. */
+export function tryFailRun(documents: Documents, run: Versioned<RunRecord>, error: string): Promise<boolean> {
+  return tryCommit(documents, [run.replace({ ...run.value!, state: "failed", error, discard: [run.value!.id] })]);
 }

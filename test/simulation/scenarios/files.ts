@@ -123,13 +123,15 @@ export const fileScenarios: Record<string, Scenario> = {
       ),
     );
     const ids = ["a", "b", "c"];
+    // With one input file, every run writes the same name.
+    const isOneFile = sim.random.chance(0.5);
     for (const id of ids) {
-      sim.project.objects.put(`gs://in/${id}.jsonl`, JSON.stringify({ id }));
+      sim.project.objects.put(`gs://in/${isOneFile ? "only" : id}.jsonl`, JSON.stringify({ id }));
       await sim.command(startRun);
       while (isOpen((await readRun(sim.project.documents)).value)) await sim.pass(10_000);
     }
     await sim.finish();
-    expectSame("Rows", ids, await writtenIds(sim));
+    expectSame("Rows", isOneFile ? ids.slice(-1) : ids, await writtenIds(sim));
   },
 
   async poison(sim) {
