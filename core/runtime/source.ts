@@ -1,6 +1,6 @@
 import type { FileInfo } from "../model/context.ts";
 import type { SplittableDoFn } from "../model/splittable.ts";
-import type { SourceNode } from "../plan/graph.ts";
+import type { Graph, SourceNode } from "../plan/graph.ts";
 import type { Lane } from "../plan/plan.ts";
 import type { Write } from "../ports/documents.ts";
 import type { Rejection } from "./bundle/dead-letters.ts";
@@ -73,6 +73,8 @@ export interface Source<T = unknown, Element = unknown> {
   readonly needs?: readonly Need[];
   /** Whether one dead letter sets aside all of its element's rows. */
   readonly isAllOrNothing?: boolean;
+  /** Refuses, once the whole pipeline is built, what cannot work. */
+  check?(node: SourceNode, graph: Graph): void;
   readonly aftercare?: Aftercare;
   /** For an unbounded source that knows its own watermark. */
   watermark?(place: SourcePlace): Promise<number>;

@@ -1,6 +1,9 @@
 import { invalidPipeline, preview } from "../../base/errors.ts";
 import { type Duration, toMilliseconds } from "../../base/time.ts";
+import { sourcesOf } from "../../bigquery/feeds.ts";
+import { BIGQUERY_SINK } from "../../bigquery/file-loads.ts";
 import type { Format } from "../../formats/format.ts";
+import type { Graph, SourceNode } from "../../plan/graph.ts";
 import type { StoredObject } from "../../ports/objects.ts";
 import type { Need } from "../../runtime/needs.ts";
 import type { Admission, Source, SourcePlace } from "../../runtime/source.ts";
@@ -96,8 +99,20 @@ export function watchFiles<T>(glob: string, format: Format<T>, options: WatchOpt
       const { matches, cursor } = await listMatches(place.runtime.objects, source.glob, after);
       return { ...(await source.admit(place, matches)), cursor };
     },
+    check: onChange === "replace" ? checkCanReplace : undefined,
     finish: recordRead,
     aftercare: archiveTo === undefined ? undefined : archive,
   };
   return source;
+}
+
+/** Only a table that is loaded can give a file's earlier rows back. Any other sink would keep both versions. */
+function checkCanReplace(node: SourceNode, graph: Graph): void {
+  for (const sink of graph.nodes) {
+    if (sink.role !== "sink" || sink.sink.kind === BIGQUERY_SINK) continue;
+    if (!sourcesOf(sink).some(({ source }) => source === node)) continue;
+    throw invalidPipeline(
+      `onChange: "replace" cannot take back what "${sink.name}" has written. Use "append", or write to BigQuery.`,
+    );
+  }
 }
