@@ -1,7 +1,7 @@
 import { WeirflowError } from "../base/errors.ts";
 import { copyOf } from "../base/values.ts";
 import type { Destination, Destinations } from "../bigquery/destinations.ts";
-import { encoderFor } from "../bigquery/write-files.ts";
+import { encoderFor } from "../bigquery/row-encoder.ts";
 import { type RowReceiver, RowRouter } from "../bigquery/row-router.ts";
 import type { Context } from "../model/context.ts";
 import type { SinkNode } from "../plan/graph.ts";

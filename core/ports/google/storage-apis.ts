@@ -108,7 +108,8 @@ async function append(
     connection.write({
       writeStream: stream,
       offset: offset === undefined ? undefined : { value: offset },
-      protoRows: { writerSchema: { protoDescriptor }, rows: { serializedRows } },
+      // Sent as it is, the descriptor would carry its classes' defaults, such as a oneof that does not exist.
+      protoRows: { writerSchema: { protoDescriptor: protoDescriptor.toJSON() }, rows: { serializedRows } },
     });
     return ((await replied) as [AppendResponse])[0];
   } finally {

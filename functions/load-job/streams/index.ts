@@ -192,7 +192,6 @@ async function finish(
           uri,
           generation,
           checksum,
-          revision: origin.revision,
           at: clock.now(),
           destination,
           rows,

@@ -26,6 +26,11 @@ export async function projectOn(adapter: (typeof ADAPTERS)[number]) {
   const deploy = (build: Parameters<typeof pipeline>[1] | Pipeline) => {
     const deployment = project.deploy(typeof build === "function" ? pipeline("test", build) : build);
     deployment.runtime.warehouse = warehouse;
+    // On a manual clock, an error that never passes would be retried for ever.
+    let retries = 0;
+    deployment.runtime.log = ({ event, message }) => {
+      if (event === "retry" && ++retries > 10) throw new Error(message);
+    };
     return deployment;
   };
   const run = async (build: Parameters<typeof deploy>[0]) => {
