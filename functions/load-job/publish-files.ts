@@ -2,8 +2,9 @@ import pMap from "p-map";
 import { digest } from "../../core/base/hash.ts";
 import { receiptWrite } from "../../core/io/files/receipts.ts";
 import type { FileToPublish } from "../../core/io/files/to-files.ts";
-import { listObjects, type Objects } from "../../core/ports/objects.ts";
+import { listObjects, type StoredObject } from "../../core/ports/objects.ts";
 import type { Actor } from "../../core/runtime/protocol/actor.ts";
+import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import { PARALLEL_CALLS } from "../../core/runtime/protocol/garbage.ts";
 import { readRun } from "../../core/runtime/protocol/run-records.ts";
 import { uniqueName } from "../../core/runtime/protocol/work.ts";
@@ -57,7 +58,7 @@ export const publishFilesActor: Actor<Publication, FileToPublish> = {
       return receiptWrite({ type: "written", ...source, ...written }, digest(names[sealed.published + i]));
     });
     if (published < files.length) return { state: { items, sealed: { ...sealed, published } }, writes, next: "now" };
-    if (!sealed.batch) await deleteEarlierShards(runtime.objects, items[0], new Set(names));
+    if (!sealed.batch) await deleteEarlierShards(turn.attempt, items[0], new Set(names));
     return {
       state: undefined,
       writes,
@@ -68,12 +69,18 @@ export const publishFilesActor: Actor<Publication, FileToPublish> = {
 
 /** An earlier run may have written another number of files, whose rows a reader would then see twice. */
 async function deleteEarlierShards(
-  objects: Objects,
+  attempt: Attempt,
   { prefix, extension }: FileToPublish,
   current: Set<string>,
 ): Promise<void> {
-  for await (const { uri, generation } of listObjects(objects, `${prefix}-`)) {
+  const { objects } = attempt.runtime;
+  const earlier: StoredObject[] = [];
+  for await (const object of listObjects(objects, `${prefix}-`)) {
+    const { uri } = object;
     const isShard = /^-\d{5,}-of-\d{5,}\.(.*)$/.exec(uri.slice(prefix.length))?.[1] === extension;
-    if (isShard && !current.has(uri)) await objects.delete(uri, { generation });
+    if (isShard && !current.has(uri)) earlier.push(object);
   }
+  // A zombie may have listed a later run's files.
+  if (earlier.length > 0) await attempt.confirm();
+  for (const { uri, generation } of earlier) await objects.delete(uri, { generation });
 }
