@@ -46,6 +46,8 @@ export type Operation =
 interface NodeBase {
   /** Unique in the pipeline. Stored state and cloud resources are kept under it. */
   name: string;
+  /** The name without its numbers, if it has any part that the user did not give. */
+  numberedAs?: string;
   /** What it does, for people. */
   label: string;
   displayData?: DisplayData;
@@ -60,6 +62,8 @@ export type Sides = Record<string, ViewNode>;
 export interface StepNode extends NodeBase {
   role: "step";
   operation: Operation;
+  /** The user's function, or object of functions, that is handed the element. A built-in step may have none. */
+  userCode?: unknown;
   sides: Sides;
   concurrency?: number;
 }
@@ -109,12 +113,15 @@ export interface SinkNode extends NodeBase {
 
 export type GraphNode = StepNode | SourceNode | GroupNode | ReshuffleNode | ViewNode | SinkNode;
 
+const NUMBER = "#";
+
 /** A pipeline's nodes, each after everything that it reads. */
 export class Graph {
   readonly nodes: GraphNode[] = [];
   /** The side inputs that each source waits for before it reads anything. */
   readonly sourceWaits = new Map<GraphNode, ViewNode[]>();
-  readonly #names = new Set<string>();
+  /** Each claimed name, with `NUMBER` in the place of its numbers. */
+  readonly #names = new Map<string, string>();
   #prefix = "";
 
   add<N extends GraphNode>(kind: string, given: string | undefined, node: Omit<N, "name">): N {
@@ -124,6 +131,8 @@ export class Graph {
   /** Adds a node under a name that was claimed, or one that starts with a claimed name and a slash. */
   push<N extends GraphNode>(node: N): N {
     if (this.nodes.some(({ name }) => name === node.name)) throw twoStepsNamed(node.name);
+    const unnumbered = this.#withoutNumbers(node.name);
+    if (unnumbered !== node.name) node.numberedAs = unnumbered;
     this.nodes.push(node);
     return node;
   }
@@ -147,8 +156,13 @@ export class Graph {
     let name = this.#prefix + (given ?? kind);
     if (given !== undefined && this.#names.has(name)) throw twoStepsNamed(name);
     for (let n = 2; this.#names.has(name); n++) name = `${this.#prefix}${kind}${n}`;
-    this.#names.add(name);
+    this.#names.set(name, this.#withoutNumbers(this.#prefix) + (given ?? kind + NUMBER));
     return name;
+  }
+
+  #withoutNumbers(name: string): string {
+    const slash = name.lastIndexOf("/");
+    return this.#names.get(name) ?? (slash < 0 ? name : this.#withoutNumbers(name.slice(0, slash)) + name.slice(slash));
   }
 }
 

@@ -66,7 +66,7 @@ function resend(bundle: Bundle, letter: DeadLetter, reentry: Reentry): void {
   try {
     value = reentry.reread(row!, rawContext);
   } catch (error) {
-    return bundle.setAside({ ...letterFor(letter.step, error), file, line, row, rawContext });
+    return bundle.setAside({ ...letterFor(reentry.node.name, error), file, line, row, rawContext });
   }
   bundle.output(reentry.node)(value, Object.assign(at, { line, timestamp: bundle.origin?.file?.updated ?? 0 }));
 }

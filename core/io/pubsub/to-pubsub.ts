@@ -4,6 +4,7 @@ import type { Context } from "../../model/context.ts";
 import { checkMessages, type Message, messageBytes } from "../../ports/messages.ts";
 import { type Block, BlockWriter, FRAME_BYTES } from "../../runtime/protocol/blocks.ts";
 import type { Sink } from "../../runtime/sink.ts";
+import { keepInput, mayChangeInput } from "../../runtime/bundle/keep-input.ts";
 import { checkTopic } from "./topic.ts";
 
 export const PUBSUB_SINK = "toPubSub";
@@ -48,6 +49,7 @@ export function toPubSub<T>(topic: string, options: ToPubSubOptions<T> = {}): Si
         const block = await writer.endBlock();
         if (block) items.push({ topic, block });
       };
+      const mayChange = mayChangeInput(options.data) || mayChangeInput(options.attributes);
       const writeFrames = async (count: number): Promise<void> => {
         for (const frame of frames.splice(0, count)) {
           writer.addFrame(frame);
@@ -55,12 +57,12 @@ export function toPubSub<T>(topic: string, options: ToPubSubOptions<T> = {}): Si
         }
       };
       return {
-        // The callbacks may change an element, which other branches must not see.
-        keepsValues: options.data !== undefined || options.attributes !== undefined,
         push(element, at) {
           try {
-            const data = toBytes(options.data ? options.data(element, { ...at } as Context) : element);
-            const message = { data, attributes: { ...options.attributes?.(element, { ...at } as Context) } };
+            // What the callbacks change must reach no other branch, and no dead letter.
+            const own = mayChange ? keepInput(element) : element;
+            const data = toBytes(options.data ? options.data(own, { ...at } as Context) : own);
+            const message = { data, attributes: { ...options.attributes?.(own, { ...at } as Context) } };
             const bytes = checkedSize(topic, message);
             frameBytes += bytes;
             if (frameBytes > FRAME_BYTES || frames.at(-1)!.length === MAX_FRAME_MESSAGES) {

@@ -100,7 +100,7 @@ export function distinct<T>(
   { by, ...options }: GroupOptions & { by?: (element: T) => unknown } = {},
 ): PCollection<T> {
   const name = input.graph.claim("distinct", options.name);
-  const keyed = addHelper(input, `${name}/key`, "map", (value: T) => (by ? [by(value), value] : [value, null]));
+  const keyed = addHelper(input, `${name}/key`, "map", (value: T) => (by ? [by(value), value] : [value, null]), {}, by);
   const details = { label: "distinct", combineFn: keepFirst as AnyCombineFn, layout: by && "by" };
   let groups = addGroup(keyed, name, details, options);
   if (!input.traits.bounded) {
@@ -182,7 +182,7 @@ function combineGrouped(
     const result = combineAll(combiner, values as Iterable<unknown>, context);
     return result instanceof Promise ? result.then((value: unknown) => [key, value]) : [key, result];
   };
-  return addHelper(input, name, "map", combinePair, options);
+  return addHelper(input, name, "map", combinePair, options, combiner);
 }
 
 function combineAll(combiner: AnyCombiner, values: Iterable<unknown>, context: CombineContext): unknown {

@@ -56,15 +56,17 @@ export function addCallback<U>(
   return input.outputOf(node);
 }
 
-/** A step inside one of the built-in transforms. */
+/** A step inside one of the built-in transforms. `fn` may change its element only through `userCode`. */
 export function addHelper<U>(
   input: PCollection<unknown>,
   name: string,
   type: CallbackType,
   fn: (value: never, context: never) => unknown,
   options?: StepOptions<SideViews>,
+  userCode?: unknown,
 ): PCollection<U> {
-  return input.outputOf(addStep(input, name, { type, fn: fn as Callback }, options));
+  const node = addStep(input, name, { type, fn: fn as Callback }, options);
+  return input.outputOf(Object.assign(node, { userCode }));
 }
 
 /** `name` must have been claimed. */
@@ -79,7 +81,20 @@ export function addStep(
   const sides = sidesFor(input, name, options.sides);
   const { outputs: inputs, traits } = readyFor(input, sides, options.name);
   const label = operation.type;
-  return input.graph.push({ role: "step", name, label, inputs, traits, operation, sides, concurrency, displayData });
+  const userCode: unknown =
+    label === "windowInto" ? undefined : label === "parDo" ? Reflect.get(operation.fn, "process") : operation.fn;
+  return input.graph.push({
+    role: "step",
+    name,
+    label,
+    inputs,
+    traits,
+    operation,
+    userCode,
+    sides,
+    concurrency,
+    displayData,
+  });
 }
 
 export function reshuffle<T>(input: PCollection<T>, kind: string, { name, displayData }: NameOptions): PCollection<T> {

@@ -44,7 +44,12 @@ export interface DeadLetter {
   /** What to send through `step` again: an encoded `StoredElement`, or `row` with this context. */
   element?: Uint8Array;
   rawContext?: unknown;
+  /** The `stepMarks` of the revision that set it aside, by which a replay finds `step` again. */
+  marks?: string;
 }
+
+/** Stored in the place of marks that are those of the letter before. */
+const DITTO = "";
 
 /** What a dead-letter document holds: all the letters of one commit, or of one file. */
 export interface DeadLetters {
@@ -139,6 +144,7 @@ export class DeadLetterWriter {
   readonly #blocks: BlockWriter;
   #frame: DeadLetter[] = [];
   #size = new SizeMeter();
+  #marks: string | undefined;
 
   constructor(staging: Staging) {
     this.#blocks = new BlockWriter(staging, 16 * 1024);
@@ -147,8 +153,10 @@ export class DeadLetterWriter {
   add(letter: DeadLetter): void {
     this.first ??= letter;
     this.count += letter.rows;
-    this.#frame.push(letter);
-    this.#size.add(letter);
+    const stored = letter.marks !== undefined && letter.marks === this.#marks ? { ...letter, marks: DITTO } : letter;
+    this.#marks = letter.marks;
+    this.#frame.push(stored);
+    this.#size.add(stored);
     if (this.#size.bytes > FRAME_BYTES) this.#endFrame();
   }
 
@@ -166,6 +174,7 @@ export class DeadLetterWriter {
   #endFrame(): void {
     this.#blocks.addFrame(this.#frame);
     this.#frame = [];
+    this.#marks = undefined;
     this.#size = new SizeMeter();
   }
 }
@@ -195,12 +204,17 @@ export async function* deadLetterDocuments(
 }
 
 export async function* letterFrames({ objects }: StoredState, { blocks }: DeadLetters): AsyncGenerator<DeadLetter[]> {
-  for (const block of blocks) yield* readFrames<DeadLetter>(objects, block);
+  for (const block of blocks) {
+    for await (const frame of readFrames<DeadLetter>(objects, block)) {
+      for (const [i, letter] of frame.entries()) if (letter.marks === DITTO) letter.marks = frame[i - 1].marks;
+      yield frame;
+    }
+  }
 }
 
 export async function* readDeadLetters(state: StoredState, scope?: string): AsyncGenerator<DeadLetter> {
   for await (const { data } of deadLetterDocuments(state, scope)) {
-    for await (const frame of letterFrames(state, data)) yield* frame;
+    for await (const frame of letterFrames(state, data)) for (const { marks, ...letter } of frame) yield letter;
   }
 }
 

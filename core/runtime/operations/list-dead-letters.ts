@@ -2,7 +2,7 @@ import { type DeadLetter, deadLetterDocuments, letterFrames, wholeRow } from "..
 import type { Stored } from "./stored.ts";
 
 /** A dead letter as people see it. `file` and `line` are null where it has none. */
-export interface ListedLetter extends Omit<DeadLetter, "file" | "line" | "element" | "rawContext"> {
+export interface ListedLetter extends Omit<DeadLetter, "file" | "line" | "element" | "rawContext" | "marks"> {
   file: string | null;
   line: number | null;
   pipeline: string;
@@ -26,7 +26,7 @@ export async function* listDeadLetters(stored: Stored, filter: Filter = {}): Asy
     const common = { pipeline: stored.name, at: new Date(at).toISOString() };
     for await (const frame of letterFrames(stored, data)) {
       for (const letter of frame) {
-        const { file = null, line, element, rawContext, ...rest } = letter;
+        const { file = null, line, element, rawContext, marks, ...rest } = letter;
         if (filter.file === undefined || file?.includes(filter.file))
           yield { file, line: line || null, ...rest, row: wholeRow(letter), ...common };
       }

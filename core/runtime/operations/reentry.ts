@@ -1,7 +1,10 @@
+import { getOrCreate } from "../../base/values.ts";
 import type { Format } from "../../formats/format.ts";
 import type { GraphNode } from "../../plan/graph.ts";
 import type { Lane, Plan } from "../../plan/plan.ts";
+import { type StepMark, stepMarks } from "../../plan/step-marks.ts";
 import { DEAD_LETTERS_OUTPUT, type DeadLetter } from "../bundle/dead-letters.ts";
+import { Revisions } from "./revisions.ts";
 
 /** Where a dead letter goes back into a stage, or why it cannot. */
 export type Reentry =
@@ -29,21 +32,37 @@ export function reachedFrom(plan: Plan, node: GraphNode): GraphNode[] {
 
 /** Judges the letters of one lane. The command and the task both ask it, so they agree. */
 export function reentries(plan: Plan, lane: Lane): (letter: DeadLetter) => Reentry {
-  const known = new Map<string, Reentry>();
-  return ({ step, element, row }) => {
+  const byRevision = new Map<string | undefined, Map<string, Reentry>>();
+  return (letter) => {
+    const { step, element, row, marks } = letter;
+    const known = getOrCreate(byRevision, marks, () => new Map<string, Reentry>());
     const key = `${element ? "element" : row === undefined ? "nothing" : "row"} ${step}`;
-    if (!known.has(key)) known.set(key, judge(plan, lane, step, element !== undefined, row !== undefined));
-    return known.get(key)!;
+    return getOrCreate(known, key, () => judge(plan, lane, letter));
   };
 }
 
-function judge(plan: Plan, lane: Lane, step: string, hasElement: boolean, hasRow: boolean): Reentry {
+/** The step of this lane that takes the place of the one that set the letter aside. */
+function entryOf(plan: Plan, lane: Lane, { step, marks }: DeadLetter): GraphNode | undefined {
+  const nodes = [lane.node, ...lane.steps, ...lane.downstream.map((next) => next.node)];
+  const parse = (text: string): StepMark[] => JSON.parse(text) as StepMark[];
+  const names =
+    marks === undefined || marks === stepMarks(plan)
+      ? [step]
+      : new Revisions(parse(marks), parse(stepMarks(plan))).entriesFor(step);
+  return names.flatMap((name) => nodes.filter((node) => node.name === name))[0];
+}
+
+function judge(plan: Plan, lane: Lane, letter: DeadLetter): Reentry {
   const stays = (why: string): Reentry => ({ type: "stays", why });
-  const node = [lane.node, ...lane.steps, ...lane.downstream.map((next) => next.node)].find(
-    ({ name }) => name === step,
-  );
+  const { step } = letter;
+  const [hasElement, hasRow] = [letter.element !== undefined, letter.row !== undefined];
+  const node = entryOf(plan, lane, letter);
   if (!node)
-    return stays(`The stage has no step "${step}" any more. Give the step that replaces it { name: "${step}" }.`);
+    return stays(
+      plan.nodes.some(({ name }) => name === step)
+        ? `The steps have changed, and it is not clear which one was "${step}". Give the step that is to take them { name: "${step}" }, and another name to the one that "weirflow graph" now calls that.`
+        : `The stage has no step "${step}" any more. Give the step that replaces it { name: "${step}" }.`,
+    );
   const total = reachedFrom(plan, node).find(({ role }) => role === "group" || role === "view");
   if (total && node.traits.bounded)
     return stays(
