@@ -15,6 +15,7 @@ import { build, type BuildFailure, type Loader, type OnResolveResult, type Plugi
 import { WeirflowError } from "../../core/base/errors.ts";
 import { digest } from "../../core/base/hash.ts";
 import { distUrl } from "./dist.ts";
+import { withQuickSpreads } from "./quick-spreads.ts";
 
 export interface CompiledPipeline {
   url: string;
@@ -51,7 +52,7 @@ export async function compilePipeline(file: string, folder: string): Promise<Com
     banner: { js: requireShim },
     plugins: [packagesInPlace, ownLocations],
   }).catch(explainBuildFailure);
-  const [{ text }] = result.outputFiles;
+  const text = await withQuickSpreads(result.outputFiles[0].text);
   const compiled = join(folder, `${process.pid}-${digest(text)}.mjs`);
   if (!existsSync(compiled)) writeFileSync(compiled, text);
   removeOrphans(folder);

@@ -5,9 +5,14 @@ export function digest(text: string, length = 24): string {
   return createHash("sha256").update(text).digest("hex").slice(0, length);
 }
 
-/** FNV-1a. It decides which partition holds a key's stored state, so it can never change. */
+/** FNV-1a. */
+export function hashOf(text: string): number {
+  let hash = 0x811c9dc5 | 0;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return hash;
+}
+
+/** It decides which partition holds a key's stored state, so it can never change. */
 export function partitionOf(key: string, partitions: number): number {
-  let hash = 0x811c9dc5;
-  for (let i = 0; i < key.length; i++) hash = Math.imul(hash ^ key.charCodeAt(i), 0x01000193);
-  return (hash >>> 8) % partitions;
+  return (hashOf(key) >>> 8) % partitions;
 }

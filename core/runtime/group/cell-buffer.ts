@@ -4,31 +4,42 @@ import type { Context } from "../../model/context.ts";
 import { mergesOf, type Window } from "../../model/windows.ts";
 import { type GroupNode, NO_VALUE } from "../../plan/graph.ts";
 import { type Cell, combineTimestamps } from "./cells.ts";
+import { KeyTable } from "./key-table.ts";
 
 const CELL_BYTES = 250;
-const WINDOW_BYTES = 400;
+const WINDOW_BYTES = 200;
 /** Accumulators can grow, so a sample of them is measured again after this many inputs. */
 const REMEASURE_EVERY = 4096;
 
-/** By the key if that is a number, and otherwise by its canonical text. */
-type ByKey<T> = Map<string | number, T>;
-
-/** Pairs gathered in memory by key and window, and combined if they can be. Each cell's `id` is its key's alone. */
+/**
+ * Pairs gathered in memory by key and window, and combined if they can be. A cell is a place in several arrays until
+ * the end, since adding to it then touches the least memory.
+ */
 export class CellBuffer {
-  readonly cells: Cell[] = [];
   readonly #node: GroupNode;
+  readonly #combineFn: GroupNode["combineFn"];
   readonly #size = new SizeMeter();
-  /** By the window's end, and then its start. */
-  readonly #windows = new Map<number, Map<number, ByKey<Cell>>>();
-  /** For windows that merge where they overlap: each key's cells, by their start. */
-  readonly #sessions: ByKey<Cell[]> | undefined;
+  readonly #table = new KeyTable();
+  /** Their `rows` and `values` are filled in last. */
+  readonly #cells: Cell[] = [];
+  readonly #rows: number[] = [];
+  readonly #accumulators: unknown[] = [];
+  /** Values that are not combined, as they came, and the cell of each. */
+  readonly #values: unknown[] = [];
+  readonly #owners: number[] = [];
+  /** Each window's number, by its end and then its start. */
+  readonly #windows = new Map<number, Map<number, number>>();
+  /** For windows that merge where they overlap: the cells of each key in the table, by their start. */
+  readonly #sessions: number[][] | undefined;
+  #windowCount = 0;
   #lastWindow: Window | undefined;
-  #lastCells: ByKey<Cell> = new Map();
+  #lastNumber = 0;
   #untilMeasured = REMEASURE_EVERY;
 
   constructor(node: GroupNode) {
     this.#node = node;
-    this.#sessions = mergesOf(node.traits.windowing) === true ? new Map() : undefined;
+    this.#combineFn = node.combineFn;
+    this.#sessions = mergesOf(node.traits.windowing) === true ? [] : undefined;
   }
 
   get bytes(): number {
@@ -37,75 +48,108 @@ export class CellBuffer {
 
   /** `timestamp` is what this pair offers as its pane's time. If it throws, nothing has been added. */
   add(key: unknown, value: unknown, timestamp: number, at: Context): void {
-    const lookup = typeof key === "number" ? key : canonicalKey(key);
+    const lookup = typeof key === "number" && !Number.isNaN(key) ? key : canonicalKey(key);
+    if (this.#sessions) return this.#addToSession(this.#sessions, key, lookup, value, timestamp, at);
+    const window = at.window === this.#lastWindow ? this.#lastNumber : this.#numberOf(at.window);
+    const found = this.#table.find(window, lookup);
+    if (found >= 0) return this.#addTo(found, value, timestamp, at);
+    this.#newCell(key, lookup, value, timestamp, at);
+    this.#table.add(found, window, lookup);
+  }
+
+  /** Call it once. Each cell's `id` is its key's alone. */
+  cells(): Cell[] {
+    const [cells, rows, values, owners] = [this.#cells, this.#rows, this.#values, this.#owners];
+    const sorted = new Array<unknown>(values.length);
+    const ends = new Int32Array(cells.length);
+    for (let i = 1; i < cells.length; i++) ends[i] = ends[i - 1] + rows[i - 1];
+    for (let i = 0; i < values.length; i++) sorted[ends[owners[i]]++] = values[i];
+    for (let i = 0; i < cells.length; i++) {
+      cells[i].rows = rows[i];
+      cells[i].values =
+        this.#combineFn && rows[i] > 0 ? [this.#accumulators[i]] : sorted.slice(ends[i] - rows[i], ends[i]);
+    }
+    return cells;
+  }
+
+  #addToSession(
+    all: number[][],
+    key: unknown,
+    lookup: string | number,
+    value: unknown,
+    timestamp: number,
+    at: Context,
+  ): void {
+    const found = this.#table.find(0, lookup);
+    const sessions = (all[found >= 0 ? found : this.#table.add(found, 0, lookup)] ??= []);
     const { window } = at;
-    if (!this.#sessions) {
-      const cells = window === this.#lastWindow ? this.#lastCells : this.#cellsIn(window);
-      const cell = cells.get(lookup);
-      if (cell) this.#addTo(cell, value, timestamp, at);
-      else cells.set(lookup, this.#newCell(key, lookup, value, timestamp, at));
-      return;
-    }
-    const sessions = getOrCreate(this.#sessions, lookup, () => []);
-    const index = firstEndingAfter(sessions, window.start);
-    const cell = sessions[index] as Cell | undefined;
-    if (!cell || cell.start >= window.end) {
-      return void sessions.splice(index, 0, this.#newCell(key, lookup, value, timestamp, at));
-    }
+    const place = firstEndingAfter(sessions, this.#cells, window.start);
+    const cell = place < sessions.length ? this.#cells[sessions[place]] : undefined;
+    if (!cell || cell.start >= window.end)
+      return void sessions.splice(place, 0, this.#newCell(key, lookup, value, timestamp, at));
     // If this bridges two sessions, the reducer joins them.
-    this.#addTo(cell, value, timestamp, at);
+    this.#addTo(sessions[place], value, timestamp, at);
     cell.start = Math.min(cell.start, window.start);
     cell.end = Math.max(cell.end, window.end);
   }
 
-  #newCell(key: unknown, lookup: string | number, value: unknown, timestamp: number, at: Context): Cell {
-    const { combineFn } = this.#node;
+  #newCell(key: unknown, lookup: string | number, value: unknown, timestamp: number, at: Context): number {
+    const combineFn = this.#combineFn;
+    const index = this.#cells.length;
+    const isValue = value !== NO_VALUE;
+    const first = isValue && combineFn ? combineFn.addInput(combineFn.createAccumulator(at), value, at) : value;
     const id = typeof lookup === "string" ? lookup : canonicalKey(key);
-    const values =
-      value === NO_VALUE ? [] : [combineFn ? combineFn.addInput(combineFn.createAccumulator(at), value, at) : value];
     const { start, end } = at.window;
-    const cell = { id, key, start, end, timestamp, rows: values.length, values, progress: null };
-    this.cells.push(cell);
-    this.#size.add(values[0]);
+    this.#cells.push({ id, key, start, end, timestamp, rows: 0, values: this.#values, progress: null });
+    this.#rows.push(Number(isValue));
+    if (combineFn) this.#accumulators.push(first);
+    else if (isValue) this.#keep(index, value);
+    this.#size.add(first);
     this.#size.bytes += CELL_BYTES + id.length;
-    return cell;
+    return index;
   }
 
-  #addTo(cell: Cell, value: unknown, timestamp: number, at: Context): void {
-    const { combineFn, traits } = this.#node;
+  #addTo(index: number, value: unknown, timestamp: number, at: Context): void {
+    const combineFn = this.#combineFn;
     if (combineFn) {
-      const accumulator = combineFn.addInput(cell.values[0], value, at);
-      cell.values[0] = accumulator;
+      const accumulator = combineFn.addInput(this.#accumulators[index], value, at);
+      this.#accumulators[index] = accumulator;
       if (typeof accumulator !== "number" && --this.#untilMeasured === 0) {
         this.#untilMeasured = REMEASURE_EVERY;
-        this.#size.bytes += Math.min(sizeOf(value), sizeOf(accumulator) / cell.rows) * REMEASURE_EVERY;
+        this.#size.bytes += Math.min(sizeOf(value), sizeOf(accumulator) / this.#rows[index]) * REMEASURE_EVERY;
       }
     } else {
-      cell.values.push(value);
+      this.#keep(index, value);
       this.#size.add(value);
     }
-    cell.rows++;
-    if (!Number.isNaN(timestamp)) cell.timestamp = combineTimestamps(traits.windowing, cell.timestamp, timestamp);
+    this.#rows[index]++;
+    if (Number.isNaN(timestamp)) return;
+    const cell = this.#cells[index];
+    cell.timestamp = combineTimestamps(this.#node.traits.windowing, cell.timestamp, timestamp);
   }
 
-  #cellsIn(window: Window): ByKey<Cell> {
-    let byStart = this.#windows.get(window.end);
-    if (!byStart) this.#windows.set(window.end, (byStart = new Map<number, ByKey<Cell>>()));
-    let cells = byStart.get(window.start);
-    if (!cells) {
-      byStart.set(window.start, (cells = new Map<string | number, Cell>()));
+  #keep(index: number, value: unknown): void {
+    this.#values.push(value);
+    this.#owners.push(index);
+  }
+
+  #numberOf(window: Window): number {
+    const byStart = getOrCreate(this.#windows, window.end, () => new Map<number, number>());
+    let number = byStart.get(window.start);
+    if (number === undefined) {
+      byStart.set(window.start, (number = this.#windowCount++));
       this.#size.bytes += WINDOW_BYTES;
     }
     this.#lastWindow = window;
-    return (this.#lastCells = cells);
+    return (this.#lastNumber = number);
   }
 }
 
-function firstEndingAfter(sessions: Cell[], time: number): number {
+function firstEndingAfter(sessions: number[], cells: Cell[], time: number): number {
   let low = 0;
   for (let high = sessions.length; low < high;) {
     const middle = (low + high) >>> 1;
-    if (sessions[middle].end > time) high = middle;
+    if (cells[sessions[middle]].end > time) high = middle;
     else low = middle + 1;
   }
   return low;

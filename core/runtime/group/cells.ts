@@ -1,6 +1,6 @@
 import { sortableNumber } from "../../base/keys.ts";
 import { SizeMeter } from "../../base/values.ts";
-import { isGlobal, mergesOf, type Window, type Windowing } from "../../model/windows.ts";
+import { isGlobal, mergesOf, type Windowing } from "../../model/windows.ts";
 import { type BlockWriter, FRAME_BYTES } from "../protocol/blocks.ts";
 
 /** Some of the values, or accumulators, of one key in one window. A run is a block of cells sorted by `id`. */
@@ -28,11 +28,20 @@ export function combineTimestamps({ timestampCombiner }: Windowing, a: number, b
 }
 
 /**
- * What goes before the key in a cell's ID. Windows that merge are reduced together for each key. Others sort by their
- * end first, so that the windows which close together lie together.
+ * Sorts cells whose IDs are still their keys' alone, and completes the IDs. Windows that merge are reduced together for
+ * each key. Others sort by their end first, so that the windows which close together lie together.
  */
-export function idPrefix(windowing: Windowing, { start, end }: Window): string {
-  return mergesOf(windowing) || isGlobal(windowing) ? "" : sortableNumber(end) + sortableNumber(start);
+export function inRunOrder(windowing: Windowing, cells: Cell[]): Cell[] {
+  const byKey = (a: Cell, b: Cell): number => (a.id < b.id ? -1 : a.id === b.id ? 0 : 1);
+  if (mergesOf(windowing) || isGlobal(windowing)) return cells.sort(byKey);
+  let last = { start: NaN, end: NaN, prefix: "" };
+  for (const cell of cells.sort((a, b) => a.end - b.end || a.start - b.start || byKey(a, b))) {
+    const { start, end } = cell;
+    if (start !== last.start || end !== last.end)
+      last = { start, end, prefix: sortableNumber(end) + sortableNumber(start) };
+    cell.id = last.prefix + cell.id;
+  }
+  return cells;
 }
 
 const CELL_OVERHEAD_BYTES = 160;

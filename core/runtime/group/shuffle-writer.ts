@@ -12,7 +12,7 @@ import { type Block, BlockWriter } from "../protocol/blocks.ts";
 import type { Delivery } from "../protocol/delivery.ts";
 import type { Writer } from "../sink.ts";
 import { CellBuffer } from "./cell-buffer.ts";
-import { type Cell, END_OF_WINDOW, idPrefix, RunWriter } from "./cells.ts";
+import { type Cell, END_OF_WINDOW, inRunOrder, RunWriter } from "./cells.ts";
 import { tooLateFor } from "./panes.ts";
 
 /** How much is gathered in memory before it is sorted and written. */
@@ -100,18 +100,14 @@ export class ShuffleWriter implements Writer {
   async #spill(): Promise<void> {
     const { partitions, combineFn } = this.#lane.node;
     const byPartition: Cell[][] = this.#runs.map(() => []);
-    let last = { start: NaN, end: NaN, prefix: "" };
-    for (const cell of this.#buffer.cells) {
-      const { start, end, values } = cell;
-      if (start !== last.start || end !== last.end) last = { start, end, prefix: idPrefix(this.#windowing, cell) };
+    for (const cell of this.#buffer.cells()) {
       byPartition[(partitionOf(cell.id, partitions) + this.#shift) % partitions].push(cell);
-      cell.id = last.prefix + cell.id;
-      if (combineFn && values.length > 0) values[0] = storeAccumulator(combineFn, values[0]);
+      if (combineFn && cell.values.length > 0) cell.values[0] = storeAccumulator(combineFn, cell.values[0]);
     }
     this.#buffer = new CellBuffer(this.#lane.node);
 
     for (const [partition, cells] of byPartition.entries()) {
-      for (const cell of cells.sort((a, b) => (a.id < b.id ? -1 : a.id > b.id ? 1 : 0))) this.#runWriter.add(cell);
+      for (const cell of inRunOrder(this.#windowing, cells)) this.#runWriter.add(cell);
       this.#runWriter.endFrame();
       const run = await this.#runWriter.blocks.endBlock();
       if (run) this.#runs[partition].push(run);
