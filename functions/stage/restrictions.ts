@@ -6,6 +6,7 @@ import type { Lane } from "../../core/plan/plan.ts";
 import { ServiceError } from "../../core/ports/service-error.ts";
 import type { Bundle } from "../../core/runtime/bundle/bundle.ts";
 import { letterFor } from "../../core/runtime/bundle/dead-letters.ts";
+import { keepInput } from "../../core/runtime/bundle/keep-input.ts";
 import { naming } from "../../core/runtime/bundle/step-error.ts";
 import { modeIn } from "../../core/runtime/progress/mode.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
@@ -42,10 +43,11 @@ export async function processRestriction(
     bundle.count("rowsRead", run.rows);
     return residuals;
   }
+  const given = keepInput(element.value);
   const processing = run.process((node as ReshuffleNode).splittable as Splittable, resumed).catch((error: unknown) => {
     // Outputs cannot be taken back, so once there are any the whole task must fail.
     if (resumed || !run.canBeSetAside || error instanceof ServiceError) throw error;
-    bundle.reject(node.name, error, element.value, run.context);
+    bundle.reject(node.name, error, given, run.context);
     return [];
   });
   return naming(node, processing);

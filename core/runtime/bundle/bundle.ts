@@ -4,6 +4,7 @@ import { type Context, NO_FIRING, type Receiver } from "../../model/context.ts";
 import { GLOBAL_WINDOW } from "../../model/windows.ts";
 import { type GraphNode, MAIN_OUTPUT, runsFused, type Sides } from "../../plan/graph.ts";
 import { type Lane, type LaneNode, LIVE } from "../../plan/plan.ts";
+import { stepMarks } from "../../plan/step-marks.ts";
 import { ShuffleWriter } from "../group/shuffle-writer.ts";
 import { TimestampWatch } from "../progress/source-clock.ts";
 import type { Attempt } from "../protocol/attempt.ts";
@@ -149,8 +150,8 @@ export class Bundle {
 
   /** `isNew` is false for a letter that a replay merely puts back. */
   setAside(letter: DeadLetter, isNew = true): void {
-    this.#letters.add(letter);
     const { plan, clock } = this.runtime;
+    this.#letters.add(isNew ? { ...letter, marks: stepMarks(plan) } : letter);
     if (!isNew || !this.hasConsumers(this.lane.node, DEAD_LETTERS_OUTPUT)) return;
     // A letter about a letter is only kept, or there would be no end to them.
     if (plan.nodes.some((node) => node.name === letter.step && readsDeadLetters(node))) return;

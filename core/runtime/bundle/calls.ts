@@ -4,6 +4,7 @@ import { isPromiseLike } from "../../base/values.ts";
 import type { Context, Receiver } from "../../model/context.ts";
 import type { Callback, GraphNode, StepNode } from "../../plan/graph.ts";
 import type { Bundle } from "./bundle.ts";
+import { keepInput, mayChangeInput } from "./keep-input.ts";
 
 const DEFAULT_CONCURRENCY = 16;
 /** A call's outputs go on this many at a time. */
@@ -27,6 +28,7 @@ export function callEach<Result>(
   // A callback that declares no context gets the shared one, which saves an object for each element.
   const contextFor =
     fn.length === 1 && Object.keys(node.sides).length === 0 ? undefined : bundle.contextFor(node.sides);
+  const mayChange = mayChangeInput(node.userCode);
   const waiting: ({ value: unknown; at: Context<unknown> } | undefined)[] = [];
   let nextWaiting = 0;
   let inFlight = 0;
@@ -48,11 +50,16 @@ export function callEach<Result>(
     if (nextWaiting === waiting.length) waiting.length = nextWaiting = 0;
   };
 
-  const finishLater = async (pending: PromiseLike<Result>, value: unknown, at: Context<unknown>): Promise<void> => {
+  const finishLater = async (
+    pending: PromiseLike<Result>,
+    value: unknown,
+    given: unknown,
+    at: Context<unknown>,
+  ): Promise<void> => {
     inFlight++;
     await pending.then(
       (result) => deliver(result, value, at),
-      (error: unknown) => bundle.reject(node.name, error, value, at),
+      (error: unknown) => bundle.reject(node.name, error, given, at),
     );
     inFlight--;
     resume();
@@ -60,14 +67,15 @@ export function callEach<Result>(
 
   const receive: Receiver = (value, at) => {
     if (mustWait()) return void waiting.push({ value, at: { ...at } });
+    const given = mayChange ? keepInput(value) : value;
     let result: unknown;
     try {
       result = fn(value, contextFor ? contextFor(at) : at);
       if (check) result = isPromiseLike(result) ? result.then(check) : check(result);
     } catch (error) {
-      return bundle.reject(node.name, error, value, at);
+      return bundle.reject(node.name, error, given, at);
     }
-    if (isPromiseLike(result)) bundle.calls.track(finishLater(result as PromiseLike<Result>, value, { ...at }));
+    if (isPromiseLike(result)) bundle.calls.track(finishLater(result as PromiseLike<Result>, value, given, { ...at }));
     else deliver(result as Result, value, at);
   };
   return receive;

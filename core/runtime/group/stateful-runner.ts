@@ -9,6 +9,7 @@ import type { GroupNode } from "../../plan/graph.ts";
 import type { Bundle } from "../bundle/bundle.ts";
 import { allOutputs, type Gathered, sendAll } from "../bundle/calls.ts";
 import { letterFor } from "../bundle/dead-letters.ts";
+import { keepInput, mayChangeInput } from "../bundle/keep-input.ts";
 import type { BatchTimes, Group, PaneOutput } from "./panes.ts";
 
 /** A stored format. */
@@ -39,12 +40,14 @@ export class StatefulRunner {
   readonly #output: PaneOutput;
   readonly #at: Context;
   readonly #send: (all: Gathered, at: Context) => void;
+  readonly #mayChange: boolean;
   #kept: Kept = { state: [], timers: [] };
   #calls = 0;
 
   constructor(bundle: Bundle, node: GroupNode, times: BatchTimes, output: PaneOutput) {
     this.#bundle = bundle;
     this.#node = node;
+    this.#mayChange = mayChangeInput(Reflect.get(node.stateful!, "process"));
     this.#times = times;
     this.#output = output;
     this.#at = bundle.newContext();
@@ -95,9 +98,10 @@ export class StatefulRunner {
     const at = this.#at;
     at.timestamp = input[0];
     const after = { ...this.#kept };
+    const given = this.#mayChange ? keepInput(input) : input;
     const fail = (error: unknown): undefined => {
       const { name } = this.#node;
-      if (input.length === 2) this.#bundle.reject(name, error, [key, input], at);
+      if (input.length === 2) this.#bundle.reject(name, error, [key, given], at);
       else this.#bundle.setAside({ ...letterFor(name, error), key: preview(key), window: at.window });
     };
     const succeed = (outputs: Gathered): Promise<void> | undefined => {
