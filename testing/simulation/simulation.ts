@@ -122,7 +122,7 @@ export class Simulation {
     for (let ticks = 0; ; ticks++) {
       if (ticks === MAX_TICKS) this.violate(`The run does not finish: ${(await this.#nextDue())?.id} is still open.`);
       const invocations = this.invocations;
-      await this.pass(this.#nextTickAt - this.project.clock.now());
+      await this.pass(Math.max(this.#nextTickAt - this.project.clock.now(), 1));
       while (!this.scheduler.isIdle && this.project.clock.now() < this.#nextTickAt - 1)
         await this.#step(this.#nextTickAt - 1);
       if (!this.scheduler.isIdle) continue;
