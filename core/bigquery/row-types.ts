@@ -39,8 +39,14 @@ type ValueOf<Type> = Type extends "INT64" | "INTEGER" | "INT" | "SMALLINT" | "TI
 
 type WithMode<Value, Mode> = Mode extends "REQUIRED" ? Value : Mode extends "REPEATED" ? Value[] : Value | null;
 
-/** Whether a schema is a string whose every character is known at compile time. */
-type IsLiteral<S> = S extends string ? (Record<never, never> extends Record<S, 1> ? false : true) : false;
+/** Whether a schema is a list of `name:TYPE`, rather than JSON, whose every character is known at compile time. */
+type IsLiteral<S> = S extends `${string}{${string}`
+  ? false
+  : S extends string
+    ? Record<never, never> extends Record<S, 1>
+      ? false
+      : true
+    : false;
 
 /** The type of a row that is read with this schema. Only a literal string gives more than a record of unknowns. */
 export type RowOf<S> = S extends string
