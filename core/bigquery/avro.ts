@@ -77,7 +77,7 @@ export async function avroRows(schema: TableSchema, options: AvroOptions = {}): 
     decode(bytes) {
       const rows: Row[] = [];
       for (let at = 0; at < bytes.length;) {
-        const { value, offset } = type.decode(bytes, at) as { value: unknown; offset: number };
+        const { value, offset }: { value: unknown; offset: number } = type.decode(bytes, at);
         if (offset < 0) throw new Error("The Avro data ends in the middle of a row.");
         rows.push(fromAvro(value));
         at = offset;
@@ -106,7 +106,7 @@ type MappingOptions = AvroOptions & { parseJson(text: string): unknown };
 function recordMapping(fields: TableField[], name: string, options: MappingOptions): Mapping {
   const mappings = fields.map((field, i) => fieldMapping(field, `${name}_${i}`, options));
   const convert = (direction: "to" | "from"): Convert => {
-    const empty = Object.fromEntries(fields.map((field) => [field.name, null as unknown]));
+    const empty = Object.fromEntries(fields.map((field) => [field.name, null]));
     return (record: Row) => {
       const converted = { ...empty };
       fields.forEach((field, i) => (converted[field.name] = mappings[i][direction](record[field.name] as never)));

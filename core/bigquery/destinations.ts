@@ -1,5 +1,12 @@
 import { WeirflowError } from "../base/errors.ts";
-import { standardSchema, type TableField, type TableLayout, type TableReference, type TableSchema, type Warehouse } from "../ports/warehouse.ts";
+import {
+  standardSchema,
+  type TableField,
+  type TableLayout,
+  type TableReference,
+  type TableSchema,
+  type Warehouse,
+} from "../ports/warehouse.ts";
 import { layoutOf, type LayoutInput, parseLayout } from "./layout.ts";
 import { refuse } from "./load-options.ts";
 import type { BigQueryOptions, PerTable, TableInput } from "./options.ts";
@@ -43,8 +50,9 @@ export class Destinations {
     this.table = table;
     this.options = options;
     if (typeof table !== "function") parseTableSpec(table, "");
-    if (options.schema !== undefined && typeof options.schema !== "function") this.schema = this.#complete(parseSchema(options.schema));
-    this.#tableOptions((option) => (typeof option === "function" ? undefined : (option as never)), this.schema);
+    if (options.schema !== undefined && typeof options.schema !== "function")
+      this.schema = this.#complete(parseSchema(options.schema));
+    this.#tableOptions((option) => (typeof option === "function" ? undefined : option), this.schema);
   }
 
   declare(spec: string, projectId: string, sides: object): DeclaredDestination {
@@ -61,12 +69,16 @@ export class Destinations {
     const { schema } = declared;
     const { unknownFields, writeDisposition } = this.options;
     const grows = unknownFields === "add";
-    if (schema && (!grows || writeDisposition === "WRITE_TRUNCATE")) return { ...declared, schema, declaredSchema: schema };
+    if (schema && (!grows || writeDisposition === "WRITE_TRUNCATE"))
+      return { ...declared, schema, declaredSchema: schema };
     const table = await warehouse.getTable(baseTable(declared.table));
     const fields = withColumnsOf(standardSchema(table?.schema ?? {}).fields, schema?.fields ?? []);
     if (fields.length === 0 && !grows) {
       const state = table ? "has no columns" : "does not exist";
-      throw new WeirflowError("bad-row", `The table ${declared.name} ${state}. Give toBigQuery a schema, or create the table.`);
+      throw new WeirflowError(
+        "bad-row",
+        `The table ${declared.name} ${state}. Give toBigQuery a schema, or create the table.`,
+      );
     }
     const layout = { ...layoutOf(table), ...declared.layout };
     return { ...declared, schema: this.#complete({ fields }), declaredSchema: schema, layout };
@@ -92,14 +104,19 @@ export class Destinations {
       rangePartitioning: valueOf(options.rangePartitioning) ?? rangePartitioning,
       clustering: valueOf(options.clustering) ?? clustering,
     };
-    return { layout: parseLayout(layout, schema), additionalParameters: Object.keys(rest).length > 0 ? rest : undefined };
+    return {
+      layout: parseLayout(layout, schema),
+      additionalParameters: Object.keys(rest).length > 0 ? rest : undefined,
+    };
   }
 }
 
 /** The declared columns, and then those that the table has gained beyond them. */
 function withColumnsOf(table: TableField[], declared: TableField[]): TableField[] {
   const own = declared.map((field) =>
-    field.fields ? { ...field, fields: withColumnsOf(findField(table, field.name)?.fields ?? [], field.fields) } : field,
+    field.fields
+      ? { ...field, fields: withColumnsOf(findField(table, field.name)?.fields ?? [], field.fields) }
+      : field,
   );
   return [...own, ...table.filter(({ name }) => !findField(declared, name))];
 }

@@ -21,10 +21,13 @@ export interface TableActivity {
 export type DestinationStatus = TableQuota & TableActivity;
 
 /** Each table that this pipeline has loaded: its quota left, and what it is doing now. */
-export async function readDestinations(state: Pick<Ports, "documents" | "objects" | "clock">): Promise<DestinationStatus[]> {
-  const tables = new Map((await readQuotas(state)).map((quota) => [quota.table, { ...quota, rowsWaiting: 0 } as DestinationStatus]));
+export async function readDestinations(
+  state: Pick<Ports, "documents" | "objects" | "clock">,
+): Promise<DestinationStatus[]> {
+  const tables = new Map((await readQuotas(state)).map((quota) => [quota.table, { ...quota, rowsWaiting: 0 }]));
   for (const head of await findWork(state as Ports, [BUSY_TABLE], LIST_LIMIT)) {
-    const activity = (await unless("not-found", loadWork<{ activity: TableActivity }>(state as Ports, head)))?.data.activity;
+    const activity = (await unless("not-found", loadWork<{ activity: TableActivity }>(state as Ports, head)))?.data
+      .activity;
     if (!activity) continue;
     const known = tables.get(activity.table) ?? { ...UNSPENT, rowsWaiting: 0 };
     tables.set(activity.table, { ...known, ...activity, rowsWaiting: known.rowsWaiting + activity.rowsWaiting });

@@ -20,8 +20,6 @@ import { AvroFile, JsonFile, type TempFile, TempFiles } from "./temp-files.ts";
 import { GrowingSchema } from "./unknown-fields.ts";
 import { isRecord, rowReader } from "./values.ts";
 
-export { encoderFor } from "./row-encoder.ts";
-
 export function checkAvroNames(fields: TableField[]): void {
   const name = nameUnfitForAvro(fields);
   if (name !== undefined) refuse(`Avro cannot name the column "${name}". Leave tempFileFormat out.`);

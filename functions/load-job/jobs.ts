@@ -72,13 +72,16 @@ export async function runJobs(attempt: Attempt, given: Batch, planned: PlannedJo
   const { clock, settings } = attempt.runtime;
   const jobs = planned
     .filter(({ name }) => !given.succeeded[name])
-    .map((job) => ({ job, jobReference: referenceOf(attempt, given, job.name), outcome: { state: "running" } as Outcome }));
+    .map((job) => ({ job, jobReference: referenceOf(attempt, given, job.name), outcome: { state: "running" } }));
   const running = (): typeof jobs => jobs.filter(({ outcome }) => outcome.state === "running");
   const isSlow = settings.paced && jobs.some(({ jobReference }) => jobReference.jobId === given.running);
   const deadline = clock.now() + (isSlow ? 0 : POLL_MS);
   for (let polls = 1; ; polls++) {
     const look = async (each: (typeof jobs)[number]): Promise<void> => {
-      each.outcome = await findOrStart(attempt, { jobReference: each.jobReference, configuration: each.job.configuration });
+      each.outcome = await findOrStart(attempt, {
+        jobReference: each.jobReference,
+        configuration: each.job.configuration,
+      });
     };
     await pMap(running(), look, { concurrency: PARALLEL_CALLS });
     if (running().length === 0 || clock.now() >= deadline || attempt.timeIsShort()) break;
@@ -97,7 +100,10 @@ export async function runJobs(attempt: Attempt, given: Batch, planned: PlannedJo
     const count = (failures[job.name] ?? 0) + 1;
     if (mayTryAgain(error, count) && !(job.isScript && state === "failed")) {
       if (state === "failed") failures[job.name] = count;
-      waitMs = Math.max(waitMs, error.reason === "quotaExceeded" ? QUOTA_WAIT_MS : backoffMs(count, 10 * SECOND_MS, QUOTA_WAIT_MS));
+      waitMs = Math.max(
+        waitMs,
+        error.reason === "quotaExceeded" ? QUOTA_WAIT_MS : backoffMs(count, 10 * SECOND_MS, QUOTA_WAIT_MS),
+      );
       attempt.log("WARNING", "retry", `The job ${jobReference.jobId} met ${error.reason}, and will be tried again.`);
     } else if (stillRunning === undefined) {
       const reason = `BigQuery ${state === "failed" ? "failed" : "refused"} the job ${jobReference.jobId} (${error.reason}): ${error.message}`;

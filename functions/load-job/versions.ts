@@ -38,7 +38,12 @@ export interface Verdict {
   untraceable: Set<Part>;
 }
 
-export async function judgeVersions(attempt: Attempt, target: LoadTarget, groups: Group[], table: Table | undefined): Promise<Verdict> {
+export async function judgeVersions(
+  attempt: Attempt,
+  target: LoadTarget,
+  groups: Group[],
+  table: Table | undefined,
+): Promise<Verdict> {
   const verdict: Verdict = { superseded: new Set(), replacedFiles: [], untraceable: new Set() };
   const parts = partsOf(groups).filter(({ origin }) => origin?.file);
   if (target.options.fileOrder) await judgeSnapshots(attempt, target, parts, verdict);
@@ -47,7 +52,13 @@ export async function judgeVersions(attempt: Attempt, target: LoadTarget, groups
 }
 
 /** The receipts say which version of each file the table holds. More rows of that version, from a replay, are added. */
-async function judgeCorrections(attempt: Attempt, target: LoadTarget, parts: Part[], table: Table | undefined, verdict: Verdict): Promise<void> {
+async function judgeCorrections(
+  attempt: Attempt,
+  target: LoadTarget,
+  parts: Part[],
+  table: Table | undefined,
+  verdict: Verdict,
+): Promise<void> {
   const { documents, plan } = attempt.runtime;
   const byFile = new Map<string, Part[]>();
   for (const part of parts) {
@@ -80,7 +91,11 @@ interface Snapshot extends FileVersion {
   updated: number;
 }
 
-const snapshotOf = (origin: Origin): Snapshot => ({ ...versionOf(origin), uri: origin.file!.uri, updated: origin.file!.updated });
+const snapshotOf = (origin: Origin): Snapshot => ({
+  ...versionOf(origin),
+  uri: origin.file!.uri,
+  updated: origin.file!.updated,
+});
 const snapshotId = ({ table }: LoadTarget): string => `snapshot~${digest(tableName(table))}`;
 
 function newestSnapshot({ options }: LoadTarget, snapshots: Snapshot[]): Snapshot {
@@ -92,13 +107,22 @@ function newestSnapshot({ options }: LoadTarget, snapshots: Snapshot[]): Snapsho
 }
 
 /** Only the newest file is loaded, with the others of its folder if they waited for a marker together. */
-async function judgeSnapshots({ runtime, scope }: Attempt, target: LoadTarget, parts: Part[], verdict: Verdict): Promise<void> {
-  const last = scope === LIVE ? (await readRecord<Snapshot>(runtime.documents, "runs", snapshotId(target))).value : undefined;
+async function judgeSnapshots(
+  { runtime, scope }: Attempt,
+  target: LoadTarget,
+  parts: Part[],
+  verdict: Verdict,
+): Promise<void> {
+  const last =
+    scope === LIVE ? (await readRecord<Snapshot>(runtime.documents, "runs", snapshotId(target))).value : undefined;
   const snapshots = parts.map((part) => snapshotOf(part.origin!));
-  const winner = parts[snapshots.indexOf(newestSnapshot(target, [...(last ? [last] : []), ...snapshots]))] as Part | undefined;
+  const winner = parts[snapshots.indexOf(newestSnapshot(target, [...(last ? [last] : []), ...snapshots]))] as
+    Part | undefined;
   for (const part of parts) {
-    const isInFolder = winner?.origin!.batch !== undefined && part.origin!.batch === winner.origin!.batch;
-    const isSame = winner?.origin!.file!.uri === part.origin!.file!.uri && compareVersions(versionOf(part.origin!), versionOf(winner.origin!)) === 0;
+    const isInFolder = winner?.origin!.batch !== undefined && part.origin!.batch === winner.origin.batch;
+    const isSame =
+      winner?.origin!.file!.uri === part.origin!.file!.uri &&
+      compareVersions(versionOf(part.origin!), versionOf(winner.origin)) === 0;
     if (!isSame && !isInFolder) verdict.superseded.add(part);
   }
 }
@@ -107,5 +131,14 @@ async function judgeSnapshots({ runtime, scope }: Attempt, target: LoadTarget, p
 export function snapshotWrites(scope: string, target: LoadTarget, groups: Group[]): Write[] {
   const loaded = partsOf(groups).filter(({ files, origin }) => files.length > 0 && origin?.file);
   if (scope !== LIVE || !target.options.fileOrder || loaded.length === 0) return [];
-  return [recordWrite("runs", snapshotId(target), newestSnapshot(target, loaded.map((part) => snapshotOf(part.origin!))))];
+  return [
+    recordWrite(
+      "runs",
+      snapshotId(target),
+      newestSnapshot(
+        target,
+        loaded.map((part) => snapshotOf(part.origin!)),
+      ),
+    ),
+  ];
 }

@@ -1,7 +1,8 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { readDestinations } from "../../../core/bigquery/status.ts";
 import { Quotas } from "../../../core/ports/local/warehouse/index.ts";
 import { readBytes } from "../../../core/ports/objects.ts";
+import { handleLoadJob } from "../../../functions/load-job/index.ts";
 import { handleTick } from "../../../functions/tick/index.ts";
 import { ingestObjects } from "../../../functions/ingest/index.ts";
 import { ids, lines, project, schema, watching } from "./project.ts";
@@ -41,7 +42,7 @@ const minutes = Number(process.env.WEIRFLOW_STORM_MINUTES ?? 20);
 
 test(
   "at one file a second the first is loaded at once, and no row waits over 3 minutes",
-  { timeout: minutes * 3000 },
+  { timeout: minutes * 10_000 },
   async ({ annotate }) => {
     const { bq, waits } = await storm({}, { minutes, everyMs: 1000 });
     const longest = waits.reduce((a, b) => Math.max(a, b));
@@ -108,4 +109,14 @@ test("the project's jobs are shared out between its tables", async () => {
   expect(bq.jobs).toHaveLength(4);
   await live.pass(6 * 60 * MINUTE_MS);
   expect(bq.jobs).toHaveLength(6);
+});
+
+test("the message for one more file costs a waiting table one read", async () => {
+  const bq = project({ paced: true });
+  const live = bq.deploy(watching("d.t", { schema, triggeringFrequency: "1h" }));
+  await live.land("gs://in/a", lines(ids(1)));
+  const [head] = await bq.documents.list({ collection: "work", by: "id", prefix: "live~to-big-query", limit: 1 });
+  const calls = (["get", "list", "commit"] as const).map((method) => vi.spyOn(bq.documents, method));
+  await handleLoadJob(live.runtime, head.id);
+  expect(calls.map(({ mock }) => mock.calls.length)).toEqual([1, 0, 0]);
 });

@@ -2,7 +2,7 @@ import { expect, onTestFinished } from "vitest";
 import { type BigQueryOptions, jsonl, pipeline, toBigQuery, watchFiles } from "weirflow";
 import { parseTableSpec } from "../../../core/bigquery/table-spec.ts";
 import type { LocalWarehouseOptions } from "../../../core/ports/local/warehouse/index.ts";
-import type { Job, Warehouse } from "../../../core/ports/warehouse.ts";
+import type { Job } from "../../../core/ports/warehouse.ts";
 import { replay } from "../../../core/runtime/operations/replay.ts";
 import type { Settings } from "../../../core/runtime/runtime.ts";
 import { type Deployment, MemoryProject, type TableContents } from "../../../testing/project.ts";
@@ -43,7 +43,7 @@ export function project(settings: Partial<Settings> = {}, options: Partial<Local
     return ((await hooks.after?.(inserted)) as Job | undefined) ?? inserted;
   };
   const warehouse = new Proxy(real, {
-    get: (_, name) => (name === "insertJob" ? insertJob : real[name as keyof Warehouse]),
+    get: (_, name) => (name === "insertJob" ? insertJob : Reflect.get(real, name)),
   });
   Object.assign(memory, { warehouse });
   const tables = async () => (await memory.tables()).map(({ tableReference }) => tableReference.tableId);
