@@ -5,14 +5,13 @@ import { isHeld } from "../../core/runtime/progress/held.ts";
 import { readMode } from "../../core/runtime/progress/mode.ts";
 import { catchUp, startRun } from "../../core/runtime/progress/runs.ts";
 import { listParked } from "../../core/runtime/protocol/parked.ts";
-import { isOpen, readRun } from "../../core/runtime/protocol/run-records.ts";
-import { type Counts, readTallies, sumCounts } from "../../core/runtime/protocol/tallies.ts";
+import { readRun } from "../../core/runtime/protocol/run-records.ts";
+import { readTallies, sumCounts } from "../../core/runtime/protocol/tallies.ts";
 import { addressOf, dueWork, type Work } from "../../core/runtime/protocol/work.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
 import type { RunResult } from "../../functions/host/drive.ts";
 
 export interface FollowOptions {
-  onProgress?: (counts: Counts) => void;
   /** Stops the watching, and not the work. */
   signal?: AbortSignal;
 }
@@ -48,13 +47,11 @@ export async function followDeployment(runtime: Runtime, options: FollowOptions 
 
 function followRun(runtime: Runtime, id: string, options: FollowOptions): Promise<RunResult | undefined> {
   return poll(runtime, options, async () => {
-    // The tallies are deleted once the run has its totals, so they are read first.
-    const counts = await readTallies(runtime.documents, id);
     const { value: run } = await readRun(runtime.documents);
     if (run?.id !== id) {
       throw new WeirflowError("failed", `${id} has ended and another run has begun. weirflow status shows both.`);
     }
-    return { counts: run.counts ?? counts, error: run.error, isOver: !isOpen(run) && run.counts !== undefined };
+    return run.counts && { counts: run.counts, error: run.error };
   });
 }
 
@@ -70,8 +67,8 @@ async function followLive(
   const undone = Object.fromEntries(Object.entries(before).map(([name, amount]) => [name, -amount]));
   await start();
   return poll(runtime, options, async () => {
-    const isOver = !(await scheduledWork(runtime)).some((work) => isUnderWay(runtime, work));
-    return { counts: sumCounts([await readTallies(runtime.documents, LIVE), undone]), isOver };
+    if ((await scheduledWork(runtime)).some((work) => isUnderWay(runtime, work))) return undefined;
+    return { counts: sumCounts([await readTallies(runtime.documents, LIVE), undone]) };
   });
 }
 
@@ -84,13 +81,12 @@ function isUnderWay(runtime: Runtime, work: Work): boolean {
 
 async function poll(
   runtime: Runtime,
-  { onProgress, signal }: FollowOptions,
-  look: () => Promise<Outcome & { isOver: boolean }>,
+  { signal }: FollowOptions,
+  look: () => Promise<Outcome | undefined>,
 ): Promise<RunResult | undefined> {
   while (!signal?.aborted) {
-    const { isOver, ...outcome } = await look();
-    onProgress?.(outcome.counts);
-    if (isOver) return withLeftovers(runtime, outcome);
+    const outcome = await look();
+    if (outcome) return withLeftovers(runtime, outcome);
     await runtime.clock.sleep(POLL_MS);
   }
   return undefined;

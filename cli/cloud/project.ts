@@ -22,13 +22,14 @@ export function openProject({ project }: { project: string }): Project {
   const ports = cloudPorts(project);
   const disk = new FolderObjects("");
   const storeOf = (uri: string): Objects => (parseObjectUri(uri) ? ports.objects : disk);
-  // Every method takes a URI first.
-  const objects = new Proxy(ports.objects, {
-    get: (_, method: keyof Objects | "then") =>
-      method === "then"
-        ? undefined
-        : (uri: string, ...rest: unknown[]): unknown =>
-            Reflect.apply(storeOf(uri)[method] as () => unknown, storeOf(uri), [uri, ...rest]),
-  });
+  const objects: Objects = {
+    stat: (uri) => storeOf(uri).stat(uri),
+    list: (prefix, page) => storeOf(prefix).list(prefix, page),
+    checksum: (uri, generation) => storeOf(uri).checksum(uri, generation),
+    read: (uri, options) => storeOf(uri).read(uri, options),
+    create: (uri) => storeOf(uri).create(uri),
+    copy: (from, to, options) => storeOf(from).copy(from, to, options),
+    delete: (uri, options) => storeOf(uri).delete(uri, options),
+  };
   return { warehouse: ports.warehouse, objects, close: () => ports.close() };
 }

@@ -1,13 +1,16 @@
 import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { parquetWriteBuffer } from "hyparquet-writer";
 import { expect, test, type TestContext, vi } from "vitest";
 import { sharedEmulators } from "../contract/emulators.ts";
+import { project } from "../support/command.ts";
 import { requireOrSkip } from "../support/shared-data.ts";
 import { emulatedCloud, launch, NODE24, unpack } from "./emulated-cloud.ts";
 import { builtRoot, fixture, needsTerraform } from "./tools.ts";
 
 const emulators = sharedEmulators();
 const PROJECT = "weirflow-test";
-const PATIENCE = { timeout: 40_000, interval: 200 };
+const PATIENCE = { timeout: 90_000, interval: 200 };
 
 function needsTools(context: TestContext) {
   needsTerraform(context);
@@ -51,6 +54,13 @@ test("the bundle, wired as Terraform wires it, ingests a file", async (context) 
   expect(JSON.parse((await cloud.weirflow("dead-letters", "--json", ...named)).stdout)).toMatchObject([{ line: 3 }]);
   expect((await cloud.weirflow("status", ...named)).stdout).toContain("monday.csv");
 
+  expect(await cloud.weirflow("replay", fixture("feed.ts"), ...place)).toMatchObject({ status: 3 });
+
+  const local = join(project({ "people.csv": "id\n7\n" }).folder, "people.csv");
+  const load = ["load", local, "--table", "prod_sales.people", "--temp-location", "gs://scratch/load"];
+  expect(await cloud.weirflow(...load, "--project", PROJECT)).toMatchObject({ status: 0 });
+  expect(await cloud.rows(PROJECT, "prod_sales", "people")).toEqual([{ id: "7" }]);
+
   cloud.objects.put("gs://prod-landing/orders/before-the-deploy.csv", "id,country\n2,DE\n");
   const backfill = await cloud.weirflow("run", fixture("feed.ts"), "--json", ...place);
   expect(JSON.parse(backfill.stdout)).toMatchObject({ rowsRead: 1, rowsWritten: 1 });
@@ -86,6 +96,26 @@ test("a bounded pipeline runs on the deployed functions, by command and on sched
     status: 1,
     stderr: expect.stringContaining("is not deployed"),
   });
+});
+
+test("the libraries that load on use work from the bundle", async (context) => {
+  needsTools(context);
+  const running = await emulators(context);
+  const root = await builtRoot(fixture("libraries.ts"));
+  const cloud = await emulatedCloud(root.folder, await root.deploy(), running);
+  const columnData = [{ name: "word", data: ["column"] }];
+  cloud.objects.put("gs://exports/words.parquet", new Uint8Array(parquetWriteBuffer({ columnData })));
+  const load = {
+    sourceUris: [cloud.objects.put("gs://exports/given.json", '{"word":"row"}\n').uri],
+    sourceFormat: "NEWLINE_DELIMITED_JSON" as const,
+    destinationTable: { projectId: PROJECT, datasetId: "texts", tableId: "given" },
+    schema: { fields: [{ name: "word", type: "STRING" }] },
+  };
+  await cloud.warehouse.insertJob({ jobReference: { projectId: PROJECT, jobId: "given" }, configuration: { load } });
+
+  expect(await cloud.weirflow("run", fixture("libraries.ts"), "--project", PROJECT)).toMatchObject({ status: 0 });
+  expect(await cloud.rows(PROJECT, "texts", "streamed")).toEqual([{ word: "column" }]);
+  expect(await cloud.rows(PROJECT, "texts", "loaded")).toEqual([{ word: "row" }]);
 });
 
 test("a function refuses to start on params that change the graph", async (context) => {

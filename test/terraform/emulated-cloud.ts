@@ -7,6 +7,7 @@ import { onTestFailed, onTestFinished } from "vitest";
 import { type Emulators, freePort } from "../../cli/dev/emulators.ts";
 import { objectResource } from "../../core/ports/google/storage-resource.ts";
 import { systemClock } from "../../core/ports/index.ts";
+import { serveBigQueryStorage } from "../../core/ports/local/fronts/bigquery-storage.ts";
 import { serveBigQuery, serveStorage } from "../../core/ports/local/fronts/index.ts";
 import { MemoryObjects } from "../../core/ports/local/memory-objects.ts";
 import { LocalWarehouse } from "../../core/ports/local/warehouse/index.ts";
@@ -53,12 +54,13 @@ export async function launch(folder: string, target: string, config: object, out
 export async function emulatedCloud(root: string, resources: Resources, { pubsub, firestore }: Emulators) {
   const objects = new MemoryObjects(systemClock);
   const warehouse = await LocalWarehouse.open({ path: ":memory:", objects, clock: systemClock });
-  const [storage, bigquery] = await Promise.all([serveStorage(objects), serveBigQuery(warehouse)]);
+  const fronts = await Promise.all([serveStorage(objects), serveBigQuery(warehouse), serveBigQueryStorage(warehouse)]);
   onTestFinished(async () => {
-    await Promise.all([storage.close(), bigquery.close()]);
+    await Promise.all(fronts.map((front) => front.close()));
     await warehouse.close();
   });
-  const endpoints = { pubsub, firestore, storage: storage.url, bigquery: bigquery.url };
+  const [storage, bigquery, bigqueryStorage] = fronts.map(({ url }) => url);
+  const endpoints = { pubsub, firestore, storage, bigquery, bigqueryStorage };
 
   const call = async (method: string, host: string, path: string, body: object) => {
     const headers = { "content-type": "application/json", authorization: "Bearer owner" };
@@ -93,6 +95,7 @@ export async function emulatedCloud(root: string, resources: Resources, { pubsub
 
   return {
     objects,
+    warehouse,
     output,
     /** Runs the command against this cloud. */
     weirflow: (...args: string[]) =>

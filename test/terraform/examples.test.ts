@@ -1,9 +1,11 @@
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { test } from "vitest";
+import { test, vi } from "vitest";
 import { ROOT } from "../support/command.ts";
 import { builtRoot, needsTerraform } from "./tools.ts";
+
+vi.setConfig({ maxConcurrency: 2 });
 
 const inExample = (name: string, file: string) => join(ROOT, "examples", name, file);
 const readJson = (path: string) => (existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : {});

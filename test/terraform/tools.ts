@@ -45,7 +45,7 @@ export async function plannedRoot(pipeline: Pipeline) {
   return initialised(folder);
 }
 
-async function initialised(folder: string) {
+export async function initialised(folder: string) {
   const terraform = (...args: string[]) => run(join(TOOLS, "bin/terraform"), [...args, "-no-color"], folder);
   await terraform("init", "-backend=false", `-plugin-dir=${join(TOOLS, "plugins")}`);
   const test = (name: string, variables = {}, ...flags: string[]) =>
