@@ -5,6 +5,7 @@ import type { Context } from "../model/context.ts";
 import type { SinkNode } from "../plan/graph.ts";
 import { ServiceError } from "../ports/service-error.ts";
 import type { Bundle } from "../runtime/bundle/bundle.ts";
+import { keepInput, mayChangeInput } from "../runtime/bundle/keep-input.ts";
 import { PARALLEL_CALLS } from "../runtime/protocol/garbage.ts";
 import type { Destination, Destinations } from "./destinations.ts";
 import { type FailRow, failedRowsOf } from "./failed-rows.ts";
@@ -35,6 +36,7 @@ export class RowRouter {
   readonly #fail: FailRow;
   readonly #contextFor: (at: Context<unknown>) => Context<unknown>;
   readonly #needsContext: boolean;
+  readonly #mayChange: boolean;
   readonly #routes = new Map<string, Route>();
   readonly #openings = new Map<Route, Opening>();
   #lastSpec: string | undefined;
@@ -53,6 +55,9 @@ export class RowRouter {
     this.#fail = failedRowsOf(bundle, node);
     this.#contextFor = bundle.contextFor(node.sides);
     this.#needsContext = Object.keys(node.sides).length > 0;
+    this.#mayChange = [destinations.table, destinations.options.row].some(
+      (fn) => typeof fn === "function" && mayChangeInput(fn),
+    );
   }
 
   push(element: unknown, at: Context<unknown>): void {
@@ -60,13 +65,15 @@ export class RowRouter {
     let route: Route | undefined;
     try {
       const context = (this.#needsContext ? this.#contextFor(at) : at) as Context;
-      const spec = typeof table === "string" ? table : table(element, context);
+      // What the callbacks change must reach no other branch, and no dead letter.
+      const own = this.#mayChange ? keepInput(element) : element;
+      const spec = typeof table === "string" ? table : table(own, context);
       if (spec !== this.#lastSpec || !this.#lastRoute) {
         this.#lastRoute = this.#routes.get(spec) ?? this.#addRoute(spec, context.sides);
         this.#lastSpec = spec;
       }
       route = this.#lastRoute;
-      const row = options.row ? options.row(element, context) : element;
+      const row = options.row ? options.row(own, context) : own;
       if (route.receive) return route.receive(row, at, element);
       const kept = copyOf(element);
       this.#openings

@@ -173,3 +173,14 @@ test("a redeploy that changes the schema never mixes two in one batch", async ()
   expect(bq.jobs.map(({ configuration }) => configuration.load!.schema!.fields.length)).toEqual([2, 3]);
   expect(await bq.ids("d.t")).toEqual([1, 2]);
 });
+
+test("what `row` changes in its element is not in the dead letter, so a replay changes it once", async () => {
+  const bq = project();
+  const row = (element: unknown) => {
+    (element as { id: number }).id *= 10;
+    return element;
+  };
+  await bq.deploy(watching("d.t", { schema, row })).land("gs://in/a", lines([{ id: 1, more: true }]));
+  await bq.replay(bq.deploy(watching("d.t", { schema, row, unknownFields: "add" })));
+  expect(await bq.ids("d.t")).toEqual([10]);
+});
