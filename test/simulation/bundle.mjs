@@ -7,18 +7,22 @@ const root = fileURLToPath(new URL("../..", import.meta.url));
 // Inside the project, so that the bundle finds its packages.
 const folder = join(root, ".cache", `simulation-${process.pid}`);
 
+export function mutatedSource(mutation) {
+  const sound = readFileSync(join(root, mutation.file), "utf8");
+  const broken = sound.replace(mutation.replace, mutation.with);
+  if (broken === sound)
+    throw new Error(`The mutation "${mutation.name}" no longer matches ${mutation.file}. Update it.`);
+  return broken;
+}
+
 /** Compiles a module of this folder with the product, broken by `mutation` if one is given, and gives the module's URL. */
 export async function bundle(entry, mutation) {
   const outfile = join(folder, `${mutation?.name.replace(/\W+/g, "-") ?? "sound"}.mjs`);
-  let isApplied = false;
+  const contents = mutation && mutatedSource(mutation);
   const mutate = (bundler) =>
-    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
-      if (path !== join(root, mutation.file)) return undefined;
-      const sound = readFileSync(path, "utf8");
-      const broken = sound.replace(mutation.replace, mutation.with);
-      isApplied = broken !== sound;
-      return { contents: broken, loader: "ts" };
-    });
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) =>
+      path === join(root, mutation.file) ? { contents, loader: "ts" } : undefined,
+    );
   mkdirSync(folder, { recursive: true });
   await build({
     entryPoints: [join(root, "test/simulation", entry)],
@@ -31,8 +35,6 @@ export async function bundle(entry, mutation) {
     logLevel: "error",
     plugins: mutation ? [{ name: "mutate", setup: mutate }] : [],
   });
-  if (mutation && !isApplied)
-    throw new Error(`The mutation "${mutation.name}" no longer matches ${mutation.file}. Update it.`);
   return pathToFileURL(outfile).href;
 }
 

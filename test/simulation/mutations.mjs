@@ -117,6 +117,13 @@ export const MUTATIONS = [
     with: `return 0;`,
   },
   {
+    name: "A zombie deletes the files that it takes for an earlier run's",
+    scenario: "reruns",
+    file: "functions/load-job/publish-files.ts",
+    replace: `await attempt.confirm();`,
+    with: ";",
+  },
+  {
     name: "A file is archived while its rows are still on their way",
     scenario: "archive",
     file: "core/io/files/archive.ts",

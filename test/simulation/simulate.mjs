@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
 import { isMainThread, parentPort, Worker, workerData } from "node:worker_threads";
+import { MUTATIONS } from "./mutations.mjs";
 
 const USAGE = `npm run simulate -- [options]
 
@@ -11,7 +12,8 @@ const USAGE = `npm run simulate -- [options]
   --workers N      default: one for each core
   --trace          print every call at a port, for one seed
   --mutations      break the protocol in each listed way, and fail unless the simulation notices
-  --mutation TEXT  only the mutations with this text in their name`;
+  --mutation TEXT  only the mutations with this text in their name
+  --dry-run        only check that each mutation still fits the code`;
 
 /** Each worker takes the next seed that no other has. */
 async function work({ url, scenarios, next, last }) {
@@ -55,7 +57,6 @@ async function simulate(url, scenarios, options) {
 }
 
 async function mutate(bundle, options, only = "") {
-  const { MUTATIONS } = await import("./mutations.mjs");
   let areAllCaught = true;
   for (const mutation of MUTATIONS.filter(({ name }) => name.includes(only))) {
     let first;
@@ -82,6 +83,7 @@ async function main() {
       trace: flag,
       mutations: flag,
       mutation: text,
+      "dry-run": flag,
       help: flag,
     },
   });
@@ -91,8 +93,9 @@ async function main() {
     console.log(USAGE);
     return values.help === true;
   }
-  const { bundle, removeBundles } = await import("./bundle.mjs");
+  const { bundle, mutatedSource, removeBundles } = await import("./bundle.mjs");
   process.on("exit", removeBundles);
+  if (values["dry-run"]) return MUTATIONS.every(mutatedSource);
   if (values.mutations || values.mutation) return mutate(bundle, options, values.mutation);
 
   const url = await bundle("seeds.ts");

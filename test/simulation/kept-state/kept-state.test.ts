@@ -3,7 +3,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { HOUR_MS } from "../../../core/base/time.ts";
 import { FORMAT_VERSION, listWork } from "../../../core/runtime/protocol/work.ts";
 import { Simulation } from "../../../testing/simulation/simulation.ts";
-import { type KeptState, restoreState, sampled } from "./sample.ts";
+import { isCounter, type KeptState, restoreState, sampled } from "./sample.ts";
 
 const formats = Array.from({ length: FORMAT_VERSION }, (_, i) => i + 1);
 const sample = (format: number): KeptState =>
@@ -42,7 +42,7 @@ test.each(formats)("a run that format %i left half done is finished", async (for
 
 test("everything but the counters carries its format", () => {
   const unmarked = sample(FORMAT_VERSION).documents.filter(({ body }) => JSON.parse(body).format !== FORMAT_VERSION);
-  expect(unmarked.filter(({ id }) => !id.startsWith("tally~"))).toEqual([]);
+  expect(unmarked.filter(({ id }) => !isCounter(id))).toEqual([]);
 });
 
 test("work in a later format is held and reported, and none of it is lost", async () => {

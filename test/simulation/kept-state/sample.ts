@@ -68,12 +68,15 @@ export async function recordState(): Promise<KeptState> {
   return state;
 }
 
+/** Firestore adds to these by itself, so they hold nothing but numbers. */
+export const isCounter = (id: string) => /^(tally|project-jobs)~/.test(id);
+
 export async function restoreState({ clock, documents, objects }: MemoryProject, state: KeptState) {
   clock.advance(state.now - clock.now());
   for (const { base64, ...object } of state.objects) objects.put(object.uri, Buffer.from(base64, "base64"), object);
   await documents.commit(
     state.documents.map(({ collection, id, fields, body }): Write =>
-      id.startsWith("tally~")
+      isCounter(id)
         ? { op: "add", collection, id, amounts: JSON.parse(body) }
         : { op: "set", collection, id, fields, body },
     ),
