@@ -110,6 +110,8 @@ test(
     // The choices follow from the count. What they hit depends on the machine, which is the point of real kills.
     for (let kills = 0, turn = 0; kills < KILLS; turn++) {
       landOne();
+      // Without this a slow machine would only ever kill processes that are still starting.
+      await server.writes((files - 12) * rowsPerFile);
       await pause(200 + partitionOf(`pause ${turn}`, 800));
       const functions = childrenOf(server.pid).filter(({ command }) => command.includes("instance.js"));
       const victim = functions[partitionOf(`victim ${turn}`, functions.length)];
