@@ -57,7 +57,8 @@ export function judgeFiles(
     const written = receipts.filter(
       (each) => each.type === "written" && each.destinationCreated === table!.creationTime,
     );
-    const last = written.at(-1);
+    // Not the latest receipt, which may be for an earlier version's rows that were replayed.
+    const last = written.sort((a, b) => (a.revision ?? 0) - (b.revision ?? 0)).at(-1);
     const known = last?.generation === file.generation ? last.checksum : undefined;
     const checksum = file.checksum ?? known ?? (await objects.checksum(file.uri, file.generation));
     return {

@@ -25,7 +25,12 @@ export interface Inference extends TableSchema {
 }
 
 /** Says whether the file shows anything of its types, which a lone header does not. */
-type Inspector = (file: ReadableFile, row: ColumnGuess, options: ReadingOptions) => Promise<boolean>;
+type Inspector = (
+  file: ReadableFile,
+  row: ColumnGuess,
+  options: ReadingOptions,
+  notes: Set<string>,
+) => Promise<boolean>;
 
 /** Looks at every row of every file, so that no value can surprise the load. Undefined if they have no rows. */
 export async function inferSchema(
@@ -41,7 +46,7 @@ export async function inferSchema(
     if (format === "lines" && !options.format)
       notes.add("Text is loaded line by line. If it has columns, give --format csv.");
     try {
-      hasRows = (await INSPECTORS[format](readableFile(objects, object), row, options)) || hasRows;
+      hasRows = (await INSPECTORS[format](readableFile(objects, object), row, options, notes)) || hasRows;
     } catch (cause) {
       if (!(cause instanceof WeirflowError)) throw cause;
       throw new WeirflowError("failed", `${object.uri}: ${cause.message}`, { cause });
@@ -50,11 +55,18 @@ export async function inferSchema(
   return hasRows ? { ...parseSchema(row.fields()), notes: [...notes, ...row.surprises()] } : undefined;
 }
 
-async function inspectCsv(stored: ReadableFile, row: ColumnGuess, options: ReadingOptions): Promise<boolean> {
+async function inspectCsv(
+  stored: ReadableFile,
+  row: ColumnGuess,
+  options: ReadingOptions,
+  notes: Set<string>,
+): Promise<boolean> {
   const file = await asUtf8(stored, options);
   const layout = await findLayout(file, options, undefined);
   if (!layout) return false;
-  const { header } = layout;
+  const { header, titleLines = [] } = layout;
+  if (titleLines.length > 0)
+    notes.add(`The text down to line ${titleLines.at(-1)} was taken for a title. If it is not, give --skip-lines.`);
   const names = headerNames(header);
   const named = row.membersFor(names.filter((_, i) => header[i] !== "")).values();
   // A column with no name counts only once it has a value.
@@ -82,11 +94,15 @@ async function inspectCsv(stored: ReadableFile, row: ColumnGuess, options: Readi
 }
 
 function inspectRecords(notation: Notation, formatFor: (options: ReadingOptions) => Format<unknown>): Inspector {
-  return async (file, row, options) => {
+  return async (file, row, options, notes) => {
     let firstProblem: string | undefined;
+    let rows = 0;
+    let listKey: string | undefined;
     await formatFor(options).read(file, undefined, {
       row(value, line) {
         if (isRecord(value)) row.add(value, notation);
+        if (rows++ === 0 && isRecord(value))
+          listKey = Object.keys(value).find((key) => Array.isArray(value[key]) && isRecord(value[key][0]));
         if (!isRecord(value) || row.members.size === 0)
           firstProblem ??= `Line ${line} holds ${preview(value)}, and a row must be an object with fields.`;
       },
@@ -95,6 +111,8 @@ function inspectRecords(notation: Notation, formatFor: (options: ReadingOptions)
       proceed: async () => true,
     });
     if (row.members.size === 0 && firstProblem) throw badFile(firstProblem);
+    if (rows === 1 && listKey !== undefined && formatNameOf(file.uri, options) === "json" && !options.path)
+      notes.add(`A whole file is one row. For a row for each item of ${preview(listKey)}, give that as --path.`);
     for (const column of row.all()) column.scalars.endFile(undefined);
     return row.members.size > 0;
   };

@@ -24,6 +24,7 @@ import { findFiles, type Judged, judgeFiles } from "./files.ts";
 import { formatNameOf } from "./formats.ts";
 import { describeInference, inferSchema } from "./infer-schema.ts";
 import loadPipeline from "./pipeline.ts";
+import { deleteObsolete, obsoleteLetters, recordHeld, type SetAside } from "./set-aside.ts";
 import type { LoadFile, LoadSpec, ReadingOptions } from "./spec.ts";
 
 export interface LoadOptions extends RunOptions, Omit<ReadingOptions, "schema"> {
@@ -59,6 +60,7 @@ export class Load {
   readonly #reading: ReadingOptions;
   readonly #settings: Settings;
   #hasWork = true;
+  #setAside: SetAside = { held: [], obsolete: [] };
 
   constructor(patterns: string[], options: LoadOptions) {
     const { schema, project, tempLocation, nullValue, unknownFields, format } = options;
@@ -110,11 +112,13 @@ export class Load {
         request: string;
         spec: LoadSpec;
         report: Load["report"];
+        setAside: SetAside;
       };
       const host = this.hostFor(place, programOf(earlier.spec));
       if (earlier.request === request && !run.isReplay && run.signature === host.runtime.plan.signature) {
         say("Resuming the load that was interrupted.");
         Object.assign(this.report, earlier.report);
+        this.#setAside = earlier.setAside;
         return programOf(earlier.spec);
       }
       say(`Finishing an interrupted load of ${counted(earlier.spec.files.length, "file")} first…`);
@@ -122,10 +126,17 @@ export class Load {
       await settle(host, Infinity);
       const error = (await readRun(documents)).value?.error;
       if (error !== undefined) say(`It failed: ${error}`);
+      else await deleteObsolete(documents, earlier.setAside);
     }
 
     const table = await warehouse.getTable(baseTable(this.#table));
-    const files = this.#choose(await judgeFiles({ objects, documents }, found, table));
+    const judged = await judgeFiles({ objects, documents }, found, table);
+    const files = this.#choose(judged);
+    const held = new Set(this.#setAside.held.map(({ uri }) => uri));
+    this.#setAside.obsolete = await obsoleteLetters(documents, {
+      readAnew: files.filter(({ revision }) => revision === 0 || onChange === "replace").map(({ uri }) => uri),
+      notHeld: found.map(({ uri }) => uri).filter((uri) => !held.has(uri)),
+    });
     const schema = await this.#schemaFor(objects, files, table?.schema);
     this.report.schema = schema && schemaForBigQuery(schema);
     this.#hasWork = schema !== undefined && files.length > 0;
@@ -140,7 +151,7 @@ export class Load {
     };
     // Written before the run starts, and never while one is open.
     mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(`${path}.new`, JSON.stringify({ request, spec, report: this.report }));
+    writeFileSync(`${path}.new`, JSON.stringify({ request, spec, report: this.report, setAside: this.#setAside }));
     renameSync(`${path}.new`, path);
     return programOf(spec);
   }
@@ -156,9 +167,12 @@ export class Load {
   }
 
   async run(host: Host): Promise<RunResult> {
-    return this.#hasWork
-      ? runToEnd(host, { maxBadRows: this.#options.maxBadRows })
+    await recordHeld(host.runtime, this.#setAside);
+    const result: RunResult = this.#hasWork
+      ? await runToEnd(host, { maxBadRows: this.#options.maxBadRows })
       : { counts: {}, parked: [], held: [] };
+    if (result.error === undefined) await deleteObsolete(host.runtime.documents, this.#setAside);
+    return result;
   }
 
   exitStatus(ofRun: number): number {
@@ -171,6 +185,7 @@ export class Load {
     const chosen: LoadFile[] = [];
     const hold = ({ uri }: LoadFile, why: string): void => {
       this.report.filesHeld++;
+      this.#setAside.held.push({ uri, reason: `It ${why}` });
       say(`${uri} ${why}`);
     };
     for (const { file, state, isReplaceable } of judged) {

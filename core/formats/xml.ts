@@ -29,6 +29,9 @@ interface XmlRange {
 interface Element {
   line: number;
   text: string;
+  /** Where in `text` the first CDATA section starts and the last one ends. */
+  literal?: [start: number, end: number];
+  keepsSpace: boolean;
   isNil: boolean;
   fields: Map<string, unknown[]>;
 }
@@ -42,9 +45,17 @@ function addField({ fields, line }: Element, name: string, value: unknown): void
   if (!fields.get(name)?.push(value)) fields.set(name, [value]);
 }
 
+/** Without the spaces around it, which are layout, unless CDATA or `xml:space` says that they are not. */
+function textOf({ text, literal, keepsSpace, fields }: Element): string {
+  if (keepsSpace && (fields.size === 0 || text.trim() !== "")) return text;
+  if (!literal) return text.trim();
+  const [start, end] = literal;
+  return text.slice(0, start).trimStart() + text.slice(start, end) + text.slice(end).trimEnd();
+}
+
 /** Attributes and children are fields, one that repeats is an array, and text beside them is the field `value`. */
 function valueOf(element: Element, isRow: boolean): unknown {
-  const text = element.text.trim();
+  const text = textOf(element);
   if (element.fields.size === 0 && !isRow) return element.isNil ? null : text;
   if (text !== "") addField(element, "value", text);
   return Object.fromEntries(
@@ -72,8 +83,11 @@ class XmlRows {
     parser.on("opentagstart", () => (this.#line = parser.line - (parser.column === 0 ? 1 : 0)));
     parser.on("opentag", (tag) => this.#enter(tag));
     parser.on("closetag", ({ name }) => this.#leave(name));
-    for (const event of ["text", "cdata"] as const)
-      parser.on(event, (text) => void (this.#open.length > 0 && (this.#open.at(-1)!.text += text)));
+    parser.on("text", (text) => void (this.#open.length > 0 && (this.#open.at(-1)!.text += text)));
+    parser.on("cdata", (text) => {
+      const element = this.#open.at(-1);
+      if (element) element.literal = [element.literal?.[0] ?? element.text.length, (element.text += text).length];
+    });
     parser.on("error", ({ message }) => {
       const hint = message.includes("entity") ? " Only XML's own entities are read, and none from a DOCTYPE." : "";
       throw badFile(`It is not valid XML at line ${parser.line}: ${message.replace(/^\d+:\d+: /, "")}${hint}`);
@@ -98,9 +112,11 @@ class XmlRows {
       this.#settledAt = this.#parser.position;
       return;
     }
-    const element: Element = { line: this.#line, text: "", isNil: false, fields: new Map() };
+    const keepsSpace = this.#open.at(-1)?.keepsSpace ?? false;
+    const element: Element = { line: this.#line, text: "", keepsSpace, isNil: false, fields: new Map() };
     for (const [key, value] of Object.entries(attributes)) {
       if (key === "xsi:nil") element.isNil = value === "true" || value === "1";
+      else if (key === "xml:space") element.keepsSpace = value === "preserve";
       else if (!/^xmlns(?::|$)/.test(key)) addField(element, localName(key), value);
     }
     this.#open.push(element);

@@ -39,9 +39,8 @@ export async function processRestriction(
   const { node } = bundle.lane;
   const run = new RestrictionRun(attempt, bundle, element);
   if (node.role === "source") {
-    const residuals = await run.process(node.source.reader, resumed);
-    bundle.count("rowsRead", run.rows);
-    return residuals;
+    // The rows before a fault in a file were read too, and its dead letter covers them.
+    return run.process(node.source.reader, resumed).finally(() => bundle.count("rowsRead", run.rows));
   }
   const given = keepInput(element.value);
   const processing = run.process((node as ReshuffleNode).splittable as Splittable, resumed).catch((error: unknown) => {

@@ -112,11 +112,33 @@ export async function* blocks(
   }
 }
 
+function inflate(bytes: Buffer): Buffer {
+  try {
+    return inflateRawSync(bytes, { maxOutputLength: MAX_BLOCK_BYTES });
+  } catch (error) {
+    throw (error as NodeJS.ErrnoException).code === "ERR_BUFFER_TOO_LARGE" ? blockTooLarge("a block") : error;
+  }
+}
+
+/** A frame need not say how large it is, so it is unpacked as a stream that can be stopped. */
+async function zstandard(): Promise<(bytes: Buffer) => Uint8Array> {
+  const { Decompress } = await import("fzstd");
+  return (bytes) => {
+    const chunks: Uint8Array[] = [];
+    let sizeBytes = 0;
+    new Decompress((chunk) => {
+      if ((sizeBytes += chunk.length) > MAX_BLOCK_BYTES) throw blockTooLarge("a block");
+      chunks.push(chunk);
+    }).push(bytes, true);
+    return Buffer.concat(chunks);
+  };
+}
+
 export async function decompressor(codec: string): Promise<(bytes: Buffer) => Uint8Array> {
   if (codec === "null") return (bytes) => bytes;
-  if (codec === "deflate") return (bytes) => inflateRawSync(bytes, { maxOutputLength: MAX_BLOCK_BYTES });
+  if (codec === "deflate") return inflate;
+  if (codec === "zstandard") return zstandard();
   const { compressors } = await import("hyparquet-compressors");
-  if (codec === "zstandard") return (bytes) => compressors.ZSTD!(bytes, 0);
   if (codec !== "snappy")
     throw badFile(`Its codec is ${preview(codec)}. Write it with deflate, snappy, zstandard or none.`);
   return (bytes) => {

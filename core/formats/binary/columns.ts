@@ -63,12 +63,12 @@ export function list(item: Column): Column {
   return item.mode === "REPEATED" ? { type: "JSON", convert } : { ...item, mode: "REPEATED", convert };
 }
 
-export function map(value: Column): Column {
+export function map(value: Column, keyOf = (key: string): string => key): Column {
   const convertValue = orNull(value);
   return {
     type: "JSON",
     convert: (entries: object) =>
-      Object.fromEntries(Object.entries(entries).map(([key, each]) => [key, convertValue(each)])),
+      Object.fromEntries(Object.entries(entries).map(([key, each]) => [keyOf(key), convertValue(each)])),
   };
 }
 

@@ -89,6 +89,13 @@ function leafColumn(element: SchemaElement): Column {
   );
 }
 
+/** hyparquet has made a property's name of it: digits, or the bytes of a decimal joined by commas. */
+function storedKey(text: string, { type }: SchemaElement): never {
+  return (
+    type === "INT32" ? Number(text) : type === "INT64" ? BigInt(text) : Uint8Array.from(text.split(","), Number)
+  ) as never;
+}
+
 /** The shapes are those that hyparquet assembles. */
 function columnOf(node: SchemaTree): Column {
   const { element, children } = node;
@@ -101,7 +108,8 @@ function columnOf(node: SchemaTree): Column {
     // A key becomes the name of a property, so it must be text.
     const [key, value] = only.children;
     if (key.element.type === "BYTE_ARRAY" && !exactColumn(key.element)) key.element.converted_type = "UTF8";
-    column = map(columnOf(value));
+    const exactKey = exactColumn(key.element) && leafColumn(key.element);
+    column = map(columnOf(value), exactKey && ((text) => String(exactKey.convert(storedKey(text, key.element)))));
   } else if (element.type === undefined)
     column = record(children.map((child) => [child.element.name, columnOf(child)]));
   else column = leafColumn(element);

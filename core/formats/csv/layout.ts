@@ -15,6 +15,8 @@ import { cellsOf, cellText, csvFramer, type Dialect } from "./records.ts";
 export interface Layout extends Dialect {
   /** With `""` for a column that has no name. */
   header: string[];
+  /** The lines above the header that were taken for a title. */
+  titleLines?: number[];
   /** All the rows. */
   body: TextRange;
 }
@@ -31,6 +33,8 @@ interface Row {
   line: number;
   nextLine: number;
   problem?: string;
+  /** Whether a space follows every delimiter, as in prose. */
+  isSpaced: boolean;
 }
 
 /** The sample as it would be with one delimiter. */
@@ -84,7 +88,8 @@ export async function findLayout(
   checkHeader(reading, options, fields);
   const header = first.cells.map((name) => name.trim());
   while (header.at(-1) === "") header.pop();
-  return { ...dialect, header, body: bodyFrom(first.nextLine) };
+  const titleLines = reading.rows.slice(0, reading.headerAt).map(({ line }) => line);
+  return { ...dialect, header, titleLines, body: bodyFrom(first.nextLine) };
 }
 
 interface Sample {
@@ -116,7 +121,8 @@ function sampleRows({ lines, isWhole }: Sample, skipped: number, dialect: Dialec
     const cells = raw.map((cell) => cellText(cell, true) ?? "");
     const line = frame.lines[i];
     const nextLine = frame.lines[i + 1] ?? frame.line;
-    return { cells, filled: cells.filter(Boolean).length, line, nextLine, problem: frame.problems.get(i) };
+    const isSpaced = raw.slice(1).every((cell) => cell.startsWith(" "));
+    return { cells, filled: cells.filter(Boolean).length, line, nextLine, problem: frame.problems.get(i), isSpaced };
   });
   return rows.filter((row) => row.filled > 0 || row.problem);
 }
@@ -200,7 +206,7 @@ function kindOf(cell: string): "text" | "year" | "number" | "moment" {
 const isValue = (cell: string): boolean => ["number", "moment"].includes(kindOf(cell));
 
 function checkHeader({ rows, headerAt, matches }: Reading, options: CsvOptions, fields?: TableField[]): void {
-  const { cells, line, problem } = rows[headerAt];
+  const { cells, line, problem, isSpaced } = rows[headerAt];
   const shown = `Line ${line} (${preview(cells.join(", "))})`;
   if (problem || cells.length > MAX_COLUMNS) throw badFile(`The header, at line ${line}, ${problem ?? TOO_WIDE}`);
   // UTF-16 without its byte order mark is valid UTF-8, with a NUL beside every letter.
@@ -220,10 +226,13 @@ function checkHeader({ rows, headerAt, matches }: Reading, options: CsvOptions, 
   if (options.header === undefined && cells.some(isValue) && cells.every(isLikeData))
     throw badFile(`${shown} is ambiguous: it looks like data, not a header. Set header (--header or --no-header).`);
   const above = rows[headerAt - 1] as Row | undefined;
-  const mayBeOneColumn = headerAt === 1 && above?.cells.length === 1 && above.line + 1 === line;
-  if (mayBeOneColumn && !/\s/.test(above.cells[0]) && cells.every((_, column) => kindBelow(column) === "text")) {
+  if (headerAt !== 1 || above?.nextLine !== line) return;
+  // With nothing but text below, the line above may be the header of rows whose cells hold the delimiter.
+  const mayBeHeader =
+    above.cells.length === 1 ? isSpaced || !/\s/.test(above.cells[0]) : above.filled === above.cells.length;
+  if (mayBeHeader && cells.every((_, column) => kindBelow(column) === "text")) {
     throw badFile(
-      `Line ${above.line} (${preview(above.cells[0])}) is ambiguous: it may be a title or the header. Set skipLines (--skip-lines) to the number of lines above the header, or set the delimiter option.`,
+      `Line ${above.line} (${preview(above.cells.join(", "))}) is ambiguous: it may be a title or the header. Set skipLines (--skip-lines) to the number of lines above the header, or set the delimiter option.`,
     );
   }
 }

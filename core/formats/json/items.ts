@@ -1,5 +1,5 @@
 import { preview } from "../../base/errors.ts";
-import { badFile } from "../limits.ts";
+import { badFile, MAX_ROW_BYTES, rowTooLong } from "../limits.ts";
 import type { Frame, Framer } from "../text/frames.ts";
 
 /** Where in a JSON document some text starts. */
@@ -18,7 +18,7 @@ export interface ItemFrame extends Frame<Nesting> {
 
 const SPACE = /[ \t\r\n]*/y;
 const SCALAR = /[^\s,:\]}]*/y;
-const KEY = /("(?:[^"\\]|\\.){0,1000}")\s*:\s*(?=\S)/y;
+const COLON = /[ \t\r\n]*:[ \t\r\n]*/y;
 const [QUOTE, BACKSLASH] = [34, 92];
 const UNFINISHED = -1;
 
@@ -52,14 +52,24 @@ function valueEnd(text: string, start: number, isLast: boolean): number {
   return UNFINISHED;
 }
 
+/** Writers differ in which characters they escape. */
+function isKey(json: string, key: string): boolean {
+  try {
+    return JSON.parse(json) === key;
+  } catch {
+    return false;
+  }
+}
+
 /** Finds the items of the array that `path` leads to, so that each is parsed alone and the document never whole. */
 export function itemFramer(path: string[]): Framer<ItemFrame> {
   return (text, from, isLast) => {
     const state = { open: "", needsComma: false, hasFoundRows: false, ...from.state };
     const frame: ItemFrame = { items: [], lines: [], length: 0, line: from.line, state };
-    let lineFeed = text.indexOf("\n");
+    const lineEnds = text.includes("\r") ? text.replace(/\r(?!\n)/g, "\n") : text;
+    let lineFeed = lineEnds.indexOf("\n");
     const moveTo = (end: number): void => {
-      for (; lineFeed >= 0 && lineFeed < end; frame.line++) lineFeed = text.indexOf("\n", lineFeed + 1);
+      for (; lineFeed >= 0 && lineFeed < end; frame.line++) lineFeed = lineEnds.indexOf("\n", lineFeed + 1);
       frame.length = end;
     };
     const unexpected = (at: number): Error =>
@@ -79,10 +89,16 @@ export function itemFramer(path: string[]): Framer<ItemFrame> {
         return at + 1;
       }
       const depth = state.open.length;
-      const start = inside === "{" ? skip(KEY, text, at) : at;
-      if (start === UNFINISHED && text[at] !== '"') throw unexpected(at);
-      if (start === UNFINISHED) return UNFINISHED;
-      const isOnPath = inside === "{" ? text.startsWith(JSON.stringify(path[depth - 1]), at) : depth === 0;
+      let start = at;
+      let isOnPath = depth === 0;
+      if (inside === "{") {
+        if (text[at] !== '"') throw unexpected(at);
+        const keyEnd = stringEnd(text, at);
+        if (keyEnd === UNFINISHED || skip(SPACE, text, keyEnd) === text.length) return UNFINISHED;
+        if ((start = skip(COLON, text, keyEnd)) === UNFINISHED) throw unexpected(at);
+        if (start === text.length) return UNFINISHED;
+        isOnPath = isKey(text.slice(at, keyEnd), path[depth - 1]);
+      }
       if (isOnPath && text[start] === (depth === path.length ? "[" : "{")) {
         state.open += text[start];
         state.hasFoundRows ||= depth === path.length;
@@ -90,6 +106,8 @@ export function itemFramer(path: string[]): Framer<ItemFrame> {
       }
       const end = valueEnd(text, start, isLast);
       if (end === start) throw unexpected(start);
+      if (end === UNFINISHED && depth === 0 && Buffer.byteLength(text.slice(start)) > MAX_ROW_BYTES)
+        throw rowTooLong(frame.line, " If the rows are an array inside it, set the path option (--path).");
       if (end === UNFINISHED) return end;
       if (inside === "[" || path.length === 0) {
         frame.items.push(text.slice(start, end));
@@ -101,6 +119,11 @@ export function itemFramer(path: string[]): Framer<ItemFrame> {
 
     for (let end = 0; end !== UNFINISHED; end = frame.length < text.length ? step(frame.length) : UNFINISHED)
       moveTo(text.charCodeAt(end) > 32 ? end : skip(SPACE, text, end));
+    // A CR at the very end may be half of a CRLF.
+    if (!isLast && frame.length === text.length && text.endsWith("\r")) {
+      frame.length--;
+      frame.line--;
+    }
     if (!isLast || from.end !== undefined) return frame;
     if (frame.length < text.length || state.open !== "")
       throw badFile(

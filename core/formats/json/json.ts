@@ -18,7 +18,9 @@ export const JSON_RULES: OptionRules<JsonOptions> = {
   path: matching('keys joined by dots, such as "data.items"', /./),
 };
 
-const FEATURE_COLLECTION = /^\uFEFF?\s*\{[^{]*"type"\s*:\s*"FeatureCollection"/;
+/** Where keys are sorted, `type` comes after all the features, so the first of those must tell. */
+const FEATURE_COLLECTION =
+  /^\uFEFF?\s*\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*"(?:type"\s*:\s*"FeatureCollection"|features"\s*:\s*\[\s*\{\s*(?:"bbox"[^\]]*\]\s*,\s*)?"(?:geometry"|type"\s*:\s*"Feature"))/;
 
 export function jsonFormat<T>(options: JsonOptions, rows: TypedRecords<T>): Format<T, TextRange<ItemFrame["state"]>> {
   const open = async (stored: ReadableFile): Promise<[ReadableFile, Framer<ItemFrame>]> => {

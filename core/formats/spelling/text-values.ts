@@ -94,8 +94,8 @@ function numberSpeller({ name, type }: TableField, options: SpellingOptions): Sp
           'is a number only where the decimal mark is a comma. If it is, set decimalMark (--decimal-mark) to ",".',
         );
       else if (mark !== "." && (mark === "unknown" || text.includes(","))) {
-        // In a whole number, three digits after a mark can only be thousands, unless they are all zeros after a point.
-        if (!isWhole || withPoint.endsWith(".000"))
+        // In a whole number, three digits after a mark can only be thousands, unless they are zeros that may be decimals.
+        if (!isWhole || (mark === "unknown" && /[.,]000\D*$/.test(text)))
           throw new BadValueError(
             name,
             text,

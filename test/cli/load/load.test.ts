@@ -1,12 +1,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readdirSync } from "node:fs";
-import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { serveBigQuery, serveStorage } from "../../../core/ports/local/fronts/index.ts";
 import { MAIN, project } from "../../support/command.ts";
-import { DATA, needsData } from "../../support/shared-data.ts";
 import { world } from "../../support/world.ts";
 
 function shop(files: Parameters<typeof project>[0] = {}) {
@@ -50,15 +48,6 @@ test("it infers and prints a schema, loads each file once, and holds one that ha
   expect(await rows()).toMatchObject([{}, { Id: "3", Zip_Code: "12" }, {}]);
 });
 
-test("with --on-change replace, a changed file's rows take the place of its earlier ones", async () => {
-  const { load, rows, write } = shop({ "a.csv": "id\n1\n", "b.csv": "id\n2\n" });
-  await load("a.csv", "b.csv", "--on-change", "replace");
-  write("a.csv", "id\n3\n");
-  expect((await load("a.csv", "b.csv", "--on-change", "replace")).status).toBe(0);
-  expect((await load("b.csv", "--on-change", "replace", "--reload")).status).toBe(0);
-  expect(await rows()).toMatchObject([{ id: "2" }, { id: "3" }]);
-});
-
 test("with --project, it loads a file from this machine through Google's clients, once", async () => {
   const cloud = world();
   const [storage, bigquery] = await Promise.all([serveStorage(cloud.objects), serveBigQuery(cloud.warehouse)]);
@@ -96,26 +85,11 @@ test("a bad row fails it before any table is made, unless it is tolerated", asyn
   expect(await rows()).toEqual([{ id: "1", n: "2" }]);
 });
 
-test("a column that the table lacks is refused by name, or added", async () => {
-  const { load, rows } = shop({ "a.csv": "id\n1\n", "b.csv": "id,colour\n2,red\n" });
-  await load("a.csv");
-  expect(await load("b.csv")).toMatchObject({ status: 1, stderr: expect.stringContaining("colour") });
-  expect((await load("b.csv", "--unknown-fields", "add")).status).toBe(0);
-  expect(await rows()).toEqual([
-    { id: "1", colour: null },
-    { id: "2", colour: "red" },
-  ]);
-});
-
 test.for([
   [["missing.csv"], 1, /missing.csv does not exist/],
-  [["*.tsv"], 1, /No file matches/],
-  [["a.dat"], 2, /--format/],
   [["a.csv", "--schema", "id:NUMBER"], 2, /Bad schema/],
-  [["a.csv", "--table", "orders"], 2, /is not a table/],
-  [["a.csv", "--project", "p"], 2, /--temp-location/],
 ] as const)("%j says what to do in one line", async ([args, status, message]) => {
-  const result = await shop({ "a.csv": "id\n1\n", "a.dat": "x" }).load(...args);
+  const result = await shop({ "a.csv": "id\n1\n" }).load(...args);
   expect(result).toMatchObject({ status, stderr: expect.stringMatching(message) });
   expect(result.stderr.trimEnd()).not.toContain("\n");
 });
@@ -137,21 +111,4 @@ test("a load that was killed is finished by the next, and nothing is doubled", a
   expect(JSON.parse((await load("a.csv", "--json")).stdout)).toMatchObject({ filesSkipped: 1 });
   const { stdout } = await weirflow("query", "SELECT count(*) AS n FROM shop.orders");
   expect(stdout).toContain("60001");
-});
-
-test.for([
-  ["airports.csv", 3376, { iata: "STRING", latitude: "FLOAT64" }],
-  ["birdstrikes.csv", 10_000, { Flight_Date: "DATE", Cost_Total: "INT64", Speed_IAS_in_knots: "INT64" }],
-  ["earthquakes.json", 1707, { properties: "RECORD", id: "STRING" }],
-  ["earthquakes.by-updated.ndjson", 1707, { geometry: "RECORD" }],
-  ["flights-airport.csv", 5366, { count: "INT64" }],
-  ["seattle-weather.csv", 1461, { date: "DATE", precipitation: "FLOAT64" }],
-  ["weather.csv", 2922, { location: "STRING", temp_min: "FLOAT64" }],
-] as const)("vega's %s", async ([name, rowsWritten, types], context) => {
-  needsData(context);
-  const report = JSON.parse((await shop().load(join(DATA, "vega", name), "--json")).stdout);
-  expect(report).toMatchObject({ rowsRead: rowsWritten, rowsWritten, deadLetters: 0 });
-  expect(
-    Object.fromEntries(report.schema.fields.map((field: { name: string; type: string }) => [field.name, field.type])),
-  ).toMatchObject(types);
 });

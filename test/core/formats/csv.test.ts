@@ -140,6 +140,8 @@ describe("a file that cannot be trusted names the cause", () => {
     [Buffer.from("a,b\n1,2\n", "utf16le"), /NULs.*encoding/],
     ["a;b,c\n1;2,3\n", /delimiter is ambiguous/],
     ["1,Ada,2026-01-02\n2,Bo,2026-01-03\n", /looks like data.*header/],
+    ["full name\nLovelace, Ada\nHopper, Grace\n", /may be a title or the header.*skipLines/],
+    ["name,job\nLovelace,Ada,poet,analyst\nHopper,Grace,admiral,author\n", /may be a title or the header/],
     ["name\nLovelace, Ada\nHopper, Grace\n", /may be a title or the header.*skipLines/],
     ["1,a,2\n", /names none of the columns.*header: false/, { schema }],
     ["full_name\nx\n", /lacks the REQUIRED column "id"/, { schema }],
@@ -261,4 +263,10 @@ describe("properties", () => {
     expect(found.rows.map(({ id }) => id)).toEqual(ids);
     expect(found.lines).toEqual(ids.map((id) => 2 + 2 * id));
   });
+});
+
+test("among semicolons, a whole number that may be 1 or 1000 is ambiguous under either mark", async () => {
+  const { rows, rejected } = await read(csv({ schema: "a:INT64,b:INT64" }), "a;b\n1,000;1\n1.000;2\n1,500;3\n");
+  expect(rows).toEqual([{ a: 1500, b: 3 }]);
+  expect(rejected.map(({ reason }) => /ambiguous.*decimalMark/.test(reason))).toEqual([true, true]);
 });

@@ -61,3 +61,8 @@ test("it is finished across invocations", async () => {
   expect(found.reads).toBeGreaterThan(2);
   expect(found.rows.map(({ id }) => id)).toEqual(ids);
 });
+
+test("spaces are kept inside CDATA and under xml:space", async () => {
+  const content = `<r><i><a>\n <![CDATA[  x\n]]>\n</a><b xml:space="preserve"> <c> y </c> </b><d> z </d></i></r>`;
+  expect(await rowsOf(xml(), content)).toEqual([{ a: "  x\n", b: { c: " y " }, d: "z" }]);
+});

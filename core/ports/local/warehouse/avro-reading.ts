@@ -1,5 +1,6 @@
 // Avro's types as a load job sees them.
-import Big from "big.js";
+import { daysToDate, microsToDatetime, microsToTime } from "../../../bigquery/civil-time.ts";
+import { bytesToUnscaled, unscaledToDecimal } from "../../../bigquery/decimals.ts";
 import type { LoadConfiguration, TableField } from "../../warehouse.ts";
 import { invalid } from "./names.ts";
 
@@ -17,8 +18,6 @@ interface AvroDefinition {
   fields?: { name: string; type: AvroSchema }[];
 }
 
-export const MICROS_PER_DAY = 86_400_000_000n;
-
 /** A BigQuery field, and how a decoded Avro value becomes what a JSON load file would hold for it. */
 interface Reading extends Omit<TableField, "name"> {
   read: (value: never) => unknown;
@@ -35,16 +34,6 @@ export function recordConverter(
   };
 }
 
-function instantOf(micros: bigint): string {
-  const fraction = ((micros % 1_000_000n) + 1_000_000n) % 1_000_000n;
-  const seconds = new Date(Number((micros - fraction) / 1000n)).toJSON() ?? "out of range";
-  return seconds.replace(/\.000Z$/, `.${String(fraction).padStart(6, "0")}`);
-}
-
-function timeOf(micros: bigint): string {
-  return micros >= 0n && micros < MICROS_PER_DAY ? instantOf(micros).slice(11) : "out of range";
-}
-
 export const same = (value: unknown): unknown => value;
 const BYTES: Reading = { type: "BYTES", read: (bytes: Buffer) => bytes.toString("base64") };
 const PRIMITIVES: Record<string, Reading | undefined> = {
@@ -59,13 +48,13 @@ const PRIMITIVES: Record<string, Reading | undefined> = {
   fixed: BYTES,
 };
 const LOGICAL_TYPES: Record<string, Reading | undefined> = {
-  "int date": { type: "DATE", read: (days: number) => instantOf(BigInt(days) * MICROS_PER_DAY).split("T")[0] },
-  "int time-millis": { type: "TIME", read: (millis: number) => timeOf(BigInt(millis) * 1000n) },
-  "long time-micros": { type: "TIME", read: timeOf },
-  "long timestamp-millis": { type: "TIMESTAMP", read: (millis: bigint) => instantOf(millis * 1000n) },
-  "long timestamp-micros": { type: "TIMESTAMP", read: instantOf },
-  "long local-timestamp-millis": { type: "DATETIME", read: (millis: bigint) => instantOf(millis * 1000n) },
-  "long local-timestamp-micros": { type: "DATETIME", read: instantOf },
+  "int date": { type: "DATE", read: daysToDate },
+  "int time-millis": { type: "TIME", read: (millis: number) => microsToTime(BigInt(millis) * 1000n) },
+  "long time-micros": { type: "TIME", read: microsToTime },
+  "long timestamp-millis": { type: "TIMESTAMP", read: (millis: bigint) => microsToDatetime(millis * 1000n) },
+  "long timestamp-micros": { type: "TIMESTAMP", read: microsToDatetime },
+  "long local-timestamp-millis": { type: "DATETIME", read: (millis: bigint) => microsToDatetime(millis * 1000n) },
+  "long local-timestamp-micros": { type: "DATETIME", read: microsToDatetime },
 };
 
 /** The fields that BigQuery sees in an Avro file, and how to read its records. */
@@ -82,8 +71,7 @@ export function avroReading(
       BIGNUMERIC: scale <= 38 && precision - scale <= 39,
     };
     const targets = (["NUMERIC", "BIGNUMERIC", "STRING"] as const).filter((type) => decimalTargetTypes.includes(type));
-    const read = (bytes: Buffer): string =>
-      new Big(`${BigInt.asIntN(bytes.length * 8, BigInt(`0x0${bytes.toString("hex")}`))}e-${scale}`).toFixed();
+    const read = (bytes: Buffer): string => unscaledToDecimal(bytesToUnscaled(bytes), scale);
     return { type: targets.find((type) => type === "STRING" || holds[type]) ?? targets.at(-1) ?? "NUMERIC", read };
   }
 

@@ -1,9 +1,10 @@
 // Avro files as an extract job writes them.
 import { randomBytes } from "node:crypto";
-import Big from "big.js";
 import { avroType } from "../../../bigquery/avro.ts";
+import { dateToDays, timestampToMicros, timeToMicros } from "../../../bigquery/civil-time.ts";
+import { decimalToUnscaled, unscaledToBytes } from "../../../bigquery/decimals.ts";
 import type { RowPage, TableField } from "../../warehouse.ts";
-import { type AvroSchema, MICROS_PER_DAY, recordConverter, same } from "./avro-reading.ts";
+import { type AvroSchema, recordConverter, same } from "./avro-reading.ts";
 
 const BLOCK_BYTES = 1024 * 1024;
 const SYNC_MARKER_BYTES = 16;
@@ -14,18 +15,10 @@ interface Writing {
   write: (value: never) => unknown;
 }
 
-function microsOf(instant: string): bigint {
-  const [seconds, fraction = "0"] = instant.replace("Z", "").split(".");
-  return BigInt(Date.parse(`${seconds}Z`)) * 1000n + BigInt(fraction);
-}
-
-function decimalWriting(precision: number, scale: number, sizeBytes: number): Writing {
+function decimalWriting(precision: number, scale: number): Writing {
   return {
     type: { type: "bytes", logicalType: "decimal", precision, scale },
-    write(text: string) {
-      const unscaled = BigInt.asUintN(sizeBytes * 8, BigInt(new Big(text).times(`1e${scale}`).toFixed()));
-      return Buffer.from(unscaled.toString(16).padStart(sizeBytes * 2, "0"), "hex");
-    },
+    write: (text: string) => unscaledToBytes(decimalToUnscaled(text, scale)),
   };
 }
 
@@ -33,21 +26,21 @@ const WRITINGS: Record<string, Writing | undefined> = {
   BOOL: { type: "boolean", write: same },
   INT64: { type: "long", write: BigInt },
   FLOAT64: { type: "double", write: Number },
-  NUMERIC: decimalWriting(38, 9, 16),
-  BIGNUMERIC: decimalWriting(77, 38, 32),
+  NUMERIC: decimalWriting(38, 9),
+  BIGNUMERIC: decimalWriting(77, 38),
   BYTES: { type: "bytes", write: (text: string) => Buffer.from(text, "base64") },
   JSON: { type: { type: "string", sqlType: "JSON" }, write: same },
   GEOGRAPHY: { type: { type: "string", sqlType: "GEOGRAPHY" }, write: same },
   DATETIME: { type: { type: "string", logicalType: "datetime" }, write: same },
-  TIMESTAMP: { type: "long", write: microsOf },
+  TIMESTAMP: { type: "long", write: timestampToMicros },
 };
 const LOGICAL_WRITINGS: Record<string, Writing | undefined> = {
   DATE: {
     type: { type: "int", logicalType: "date" },
-    write: (text: string) => Number(microsOf(`${text}T00:00:00`) / MICROS_PER_DAY),
+    write: dateToDays,
   },
-  TIME: { type: { type: "long", logicalType: "time-micros" }, write: (text: string) => microsOf(`1970-01-01T${text}`) },
-  TIMESTAMP: { type: { type: "long", logicalType: "timestamp-micros" }, write: microsOf },
+  TIME: { type: { type: "long", logicalType: "time-micros" }, write: (text: string) => BigInt(timeToMicros(text)) },
+  TIMESTAMP: { type: { type: "long", logicalType: "timestamp-micros" }, write: timestampToMicros },
 };
 
 /** The Avro schema that BigQuery exports a table under, and how a row of a `RowPage` becomes its record. */

@@ -1,4 +1,5 @@
-// JSON with every number kept as it was written. lossless-json is no use here: it drops a key named `__proto__`.
+// JSON with every number kept as it was written. Few rows need it, so it stays on `JSON.parse`, which is much faster
+// than lossless-json, and numbers stay primitives that no object in a row can be mistaken for.
 import { invalid } from "./names.ts";
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
