@@ -1,3 +1,4 @@
+import { isMissingParam } from "../../core/model/params.ts";
 import { splitCounts } from "../../core/runtime/operations/progress.ts";
 import type { RunResult } from "../../functions/host/drive.ts";
 import { EXIT } from "../options.ts";
@@ -18,7 +19,8 @@ export async function summarize(
   result: RunResult,
   { json, elapsedMs, extra, isQuietWhenIdle }: SummaryOptions,
 ): Promise<number> {
-  const { error, parked, held } = result;
+  const { parked, held } = result;
+  const error = result.error ?? parked.map(({ envelope }) => envelope.error).find(isMissingParam);
   const { totals, counters } = splitCounts(result.counts);
   const { rowsRead, rowsWritten, deadLetters, filesHeld, filesRead, rowsReplayed } = totals;
   if (json)
@@ -27,7 +29,7 @@ export async function summarize(
     );
   if (error !== undefined) {
     say(error);
-    return EXIT.failed;
+    return isMissingParam(error) ? EXIT.usage : EXIT.failed;
   }
 
   const files = filesRead ? ` from ${counted(filesRead, "file")}` : "";

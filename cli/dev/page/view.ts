@@ -1,5 +1,6 @@
 import { tableName } from "../../../core/bigquery/table-spec.ts";
 import { getOrCreate } from "../../../core/base/values.ts";
+import { LOAD_JOB_FUNCTION } from "../../../core/plan/plan.ts";
 import { unless } from "../../../core/ports/service-error.ts";
 import type { FileStatus } from "../../../core/runtime/operations/file-status.ts";
 import { listDeadLetters } from "../../../core/runtime/operations/list-dead-letters.ts";
@@ -76,7 +77,13 @@ export async function view(runtime: Runtime): Promise<Html> {
   ]}`;
 }
 
-function graph(functions: OutlineFunction[], { lanes }: PipelineStatus): Html {
+function graph(functions: OutlineFunction[], { lanes, totals }: PipelineStatus): Html {
+  // Rows are counted where they come in and where they go out, and not for each source.
+  const readers = functions.filter(({ steps }) => steps[0].inputs.length === 0);
+  const rowsOf = (name: string): string | false =>
+    name === LOAD_JOB_FUNCTION
+      ? `${counted(totals.rowsWritten, "row")} written, `
+      : readers.length === 1 && readers[0].name === name && `${counted(totals.rowsRead, "row")} read, `;
   const depths = new Map<string, number>();
   const columns: Html[][] = [];
   for (const { name, laneKeys, steps, next } of functions) {
@@ -91,7 +98,7 @@ function graph(functions: OutlineFunction[], { lanes }: PipelineStatus): Html {
       html`<div class="function">
         <h3>${name}</h3>
         <small class="${running + waiting > 0 && "busy"}"
-          >${running} running, ${waiting} waiting${watermark && `, watermark ${watermark}`}</small
+          >${rowsOf(name)}${running} running, ${waiting} waiting${watermark && `, watermark ${watermark}`}</small
         >
         ${steps.map((step) => html`<div class="step">${step.name}<small>${step.label}</small></div>`)}
         ${next.length > 0 && html`<small>to ${next.join(", ")}</small>`}

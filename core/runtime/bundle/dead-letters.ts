@@ -2,6 +2,7 @@ import { decodeValues, encodeValues } from "../../base/codec.ts";
 import { BadValueError, messageOf, preview, WeirflowError } from "../../base/errors.ts";
 import { digest } from "../../base/hash.ts";
 import { SizeMeter } from "../../base/values.ts";
+import { MissingParamError } from "../../model/params.ts";
 import type { Window } from "../../model/windows.ts";
 import { documentPages } from "../../ports/documents.ts";
 import type { Ports } from "../../ports/index.ts";
@@ -114,7 +115,9 @@ export function deadLetterPrefix(scope?: string): string {
   return scope === undefined ? "dead~" : `dead~${scope}~`;
 }
 
+/** It throws an error again if no row can be to blame for it. */
 export function letterFor(step: string, error: unknown): DeadLetter {
+  if (error instanceof MissingParamError) throw error;
   const letter = { step, reason: messageOf(error), rows: 1 };
   if (error instanceof BadValueError) return { ...letter, column: error.column, value: error.value };
   const thrownAt = userCodeAt(error instanceof WeirflowError ? error.cause : error);

@@ -57,6 +57,7 @@ test("follows the pipeline in a browser, and shows rows as text", async (context
   expect(await page.locator("#files td").first().innerText()).toBe("gs://landing/<b>a.csv");
   expect(await page.locator("#tables td").allInnerTexts()).toEqual(["1", markup]);
   expect(await page.locator("#dead-letters").innerText()).toContain(markup);
+  expect(await page.locator("#graph").innerText()).toMatch(/2 rows read[^]*1 row written/);
   expect(await page.locator("#jobs td").count()).toBe(2);
   expect(await page.locator("img").count()).toBe(0);
   expect(problems).toEqual([]);
