@@ -106,7 +106,7 @@ type MappingOptions = AvroOptions & { parseJson(text: string): unknown };
 function recordMapping(fields: TableField[], name: string, options: MappingOptions): Mapping {
   const mappings = fields.map((field, i) => fieldMapping(field, `${name}_${i}`, options));
   const convert = (direction: "to" | "from"): Convert => {
-    const empty = Object.fromEntries(fields.map((field) => [field.name, null]));
+    const empty: Row = Object.fromEntries(fields.map((field) => [field.name, null]));
     return (record: Row) => {
       const converted = { ...empty };
       fields.forEach((field, i) => (converted[field.name] = mappings[i][direction](record[field.name] as never)));

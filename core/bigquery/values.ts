@@ -66,7 +66,7 @@ function recordReader(
   const pathOf = (name: string): string => (column ? `${column}.${name}` : name);
   const readers = fields.map((field) => fieldReader(field, pathOf(field.name), options));
   const positions = new Map(fields.flatMap(({ name }, i) => [[name, i] as const, [name.toLowerCase(), i] as const]));
-  const empty = Object.fromEntries(fields.map(({ name }) => [name, null]));
+  const empty: Record<string, unknown> = Object.fromEntries(fields.map(({ name }) => [name, null]));
   return (value) => {
     if (!isRecord(value)) throw new BadValueError(column || "(row)", value, "is not an object with named fields.");
     const values = new Array<unknown>(fields.length);

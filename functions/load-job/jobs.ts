@@ -70,7 +70,7 @@ function mayTryAgain({ reason, message }: JobError, failures: number): boolean {
 /** Starts those of the jobs that have not succeeded, and waits briefly for them. */
 export async function runJobs(attempt: Attempt, given: Batch, planned: PlannedJob[]): Promise<JobsResult> {
   const { clock, settings } = attempt.runtime;
-  const jobs = planned
+  const jobs: { job: PlannedJob; jobReference: JobReference; outcome: Outcome }[] = planned
     .filter(({ name }) => !given.succeeded[name])
     .map((job) => ({ job, jobReference: referenceOf(attempt, given, job.name), outcome: { state: "running" } }));
   const running = (): typeof jobs => jobs.filter(({ outcome }) => outcome.state === "running");
