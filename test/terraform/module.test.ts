@@ -32,6 +32,8 @@ test("a team's own root can use the packaged module twice", async (context) => {
         }
       }`,
   });
+  // A mock takes the place of a provider only if the root itself declares it.
+  cpSync(join(ROOT, "terraform/versions.tf"), join(own.folder, "versions.tf"));
   cpSync(join(ROOT, "terraform"), join(own.folder, "module"), { recursive: true });
   expect(await (await initialised(own.folder)).test("both")).toContain("1 passed, 0 failed");
 });

@@ -19,8 +19,11 @@ export function needsTerraform(context: TestContext) {
 }
 
 async function run(file: string, args: string[], cwd: string) {
+  // Should a provider ever miss its mock, it fails on this missing file and looks nowhere else for credentials.
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(GOOGLE|GCLOUD)_/.test(name));
+  const env = { ...Object.fromEntries(inherited), GOOGLE_APPLICATION_CREDENTIALS: join(cwd, "no-credentials.json") };
   try {
-    return (await promisify(execFile)(file, args, { cwd, maxBuffer: 2 ** 28 })).stdout;
+    return (await promisify(execFile)(file, args, { cwd, env, maxBuffer: 2 ** 28 })).stdout;
   } catch (error) {
     const { stdout, stderr } = error as { stdout: string; stderr: string };
     throw new Error(`${args.join(" ")} failed:\n${stdout.slice(-4000)}${stderr}`, { cause: error });
