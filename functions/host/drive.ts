@@ -1,5 +1,6 @@
 import { WeirflowError } from "../../core/base/errors.ts";
 import { END_OF_TIME, SECOND_MS } from "../../core/base/time.ts";
+import { isMissingParam } from "../../core/model/params.ts";
 import { LIVE } from "../../core/plan/plan.ts";
 import { isHeld } from "../../core/runtime/progress/held.ts";
 import { readMode } from "../../core/runtime/progress/mode.ts";
@@ -7,7 +8,7 @@ import { catchUp, startRun } from "../../core/runtime/progress/runs.ts";
 import { unleased } from "../../core/runtime/protocol/attempt.ts";
 import { wake, wakeIdOf } from "../../core/runtime/protocol/delivery.ts";
 import { sweepAllStaging } from "../../core/runtime/protocol/garbage.ts";
-import { listParked } from "../../core/runtime/protocol/parked.ts";
+import { listParked, unpark } from "../../core/runtime/protocol/parked.ts";
 import { tryCommit } from "../../core/runtime/protocol/records.ts";
 import { isOpen, readRun } from "../../core/runtime/protocol/run-records.ts";
 import { type Counts, readTallies, sumCounts } from "../../core/runtime/protocol/tallies.ts";
@@ -41,6 +42,13 @@ function scheduledWork(runtime: Runtime): Promise<Work[]> {
 
 /** Picks up what an earlier process left. Its leases are known to be dead, and count against no task. */
 export async function recover(runtime: Runtime): Promise<void> {
+  // This process may have the param that they lacked.
+  const lacking = (await listParked(runtime)).filter(({ envelope }) => isMissingParam(envelope.error));
+  if (lacking.length > 0)
+    await unpark(
+      runtime,
+      lacking.map(({ id }) => id),
+    );
   const open = (await scheduledWork(runtime)).filter((work) => !isHeld(runtime, work));
   const freeing = open
     .filter(({ envelope }) => envelope.lease ?? envelope.notBefore)

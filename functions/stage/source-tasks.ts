@@ -117,7 +117,8 @@ async function readPart(
         cause: error,
       });
     }
-    return { part: { deliveries: [], deadLetters: [], counts: {}, failure: error.message }, residuals: [] };
+    const counts = { rowsRead: bundle.counts.rowsRead ?? 0 };
+    return { part: { deliveries: [], deadLetters: [], counts, failure: error.message }, residuals: [] };
   }
 }
 

@@ -9,6 +9,8 @@ import { attemptOf, stagedIn, stagedName } from "../../core/runtime/protocol/sta
 import { tallyPrefix } from "../../core/runtime/protocol/tallies.ts";
 import {
   addressOf,
+  AFTERCARE,
+  fileName,
   filesCarriedBy,
   findWork,
   loadWork,
@@ -23,6 +25,13 @@ export async function checkDeletion(simulation: Simulation, uri: string): Promis
   if (attemptOf(uri) === undefined) return;
   const [needing] = await findWork(simulation.ports, [stagedName(uri)], 1);
   if (needing) simulation.violate(`${uri} was deleted while ${needing.id} still needed it.`);
+}
+
+/** Whether it is a file's move to the archive, which must wait until someone replays a rejected batch. */
+export async function awaitsReplay({ ports }: Simulation, { fields, envelope }: Work): Promise<boolean> {
+  if (!fields.names?.includes(AFTERCARE)) return false;
+  const carriers = await findWork(ports, [fileName((envelope.data as { subject: { uri: string } }).subject.uri)], 100);
+  return carriers.some(({ id }) => id.startsWith(deadLetterPrefix()));
 }
 
 /** Nothing is left but the ledger, dead letters, actors' heads and side inputs, and all that they name is there. */
@@ -43,7 +52,8 @@ export async function checkNothingLeft(simulation: Simulation): Promise<void> {
   const named = new Set<string>();
   for (const work of (await all(documentPages(ports.documents, "work", ""))).flat().map(parseWork)) {
     const { error } = work.envelope;
-    if (!mayStay(work)) simulation.violate(`${work.id} was left behind${error ? `, with the error: ${error}` : "."}`);
+    if (!mayStay(work) && !(await awaitsReplay(simulation, work)))
+      simulation.violate(`${work.id} was left behind${error ? `, with the error: ${error}` : "."}`);
     stagedIn([work.envelope.spilled, (await loadWork(ports, work)).data], named);
   }
   for (const uri of named) if (!(await ports.objects.stat(uri))) simulation.violate(`${uri} is needed, and is gone.`);

@@ -33,13 +33,14 @@ export class Faults {
   readonly latencyMs: number;
   readonly #random: Random;
   readonly #rates = new Map<Fault, number>();
-  #left: number;
+  /** Jobs come last in a pipeline, and so have a budget that earlier calls cannot use up. */
+  readonly #left = { calls: 0, jobs: 0 };
 
   constructor(random: Random, without: readonly Fault[] | "all" = []) {
     this.#random = random;
     this.skewMs = without === "all" ? 0 : random.pick([0, 1000, 45_000]);
     this.latencyMs = without === "all" ? 20 : random.pick([5, 50, 2000]);
-    this.#left = without === "all" ? 0 : random.pick([3, 10, 30, 80]);
+    if (without !== "all") this.#left = { calls: random.pick([3, 10, 30, 80]), jobs: 4 };
     for (const fault of ALL_FAULTS) {
       const rates = (CALL_FAULTS as readonly Fault[]).includes(fault) ? [0.004, 0.015, 0.06] : [0.05, 0.15, 0.4];
       if (random.chance(0.5) && !without.includes(fault)) this.#rates.set(fault, random.pick(rates));
@@ -56,19 +57,19 @@ export class Faults {
   }
 
   forJob(): (typeof JOB_FAULTS)[number] | undefined {
-    return this.#draw(JOB_FAULTS, 1);
+    return this.#draw(JOB_FAULTS, 1, "jobs");
   }
 
   stop(): void {
-    this.#left = 0;
+    this.#left.calls = this.#left.jobs = 0;
   }
 
-  #draw<F extends Fault>(among: readonly F[], weight: number): F | undefined {
-    if (this.#left === 0) return undefined;
+  #draw<F extends Fault>(among: readonly F[], weight: number, budget: "calls" | "jobs" = "calls"): F | undefined {
+    if (this.#left[budget] === 0) return undefined;
     let point = this.#random.fraction() / weight;
     const fault = among.find((each) => (point -= this.#rates.get(each) ?? 0) < 0);
     if (fault === undefined) return undefined;
-    this.#left--;
+    this.#left[budget]--;
     this.counts[fault] = (this.counts[fault] ?? 0) + 1;
     return fault;
   }

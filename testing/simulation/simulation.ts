@@ -8,10 +8,10 @@ import { Quotas } from "../../core/ports/local/warehouse/quotas.ts";
 import type { StoredObject } from "../../core/ports/objects.ts";
 import { startLive } from "../../core/runtime/progress/runs.ts";
 import { isOpen, readRun } from "../../core/runtime/protocol/run-records.ts";
-import { dueWork } from "../../core/runtime/protocol/work.ts";
+import { dueWork, type Work } from "../../core/runtime/protocol/work.ts";
 import type { Runtime, Settings } from "../../core/runtime/runtime.ts";
 import { MemoryProject } from "../project.ts";
-import { checkDeletion, checkNothingLeft } from "./checks.ts";
+import { awaitsReplay, checkDeletion, checkNothingLeft } from "./checks.ts";
 import { type Fault, Faults } from "./faults.ts";
 import { Functions } from "./functions.ts";
 import type { Ending } from "./instance.ts";
@@ -185,8 +185,9 @@ export class Simulation {
     this.#nextTickAt += Math.max(Math.ceil((time - this.#nextTickAt) / MINUTE_MS), 0) * MINUTE_MS;
   }
 
-  async #nextDue() {
-    return (await dueWork(this.ports, END_OF_TIME, 1)).at(0);
+  async #nextDue(): Promise<Work | undefined> {
+    for (const work of await dueWork(this.ports, END_OF_TIME, 100)) if (!(await awaitsReplay(this, work))) return work;
+    return undefined;
   }
 
   #throwViolation(): void {
