@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 export { type ErrorCode, WeirflowError } from "./base/errors.ts";
 export type { Duration } from "./base/time.ts";
 export * from "./bigquery/index.ts";

@@ -1,6 +1,7 @@
 import { LosslessNumber, parse as parseLosslessly } from "lossless-json";
-import { messageOf } from "../../base/errors.ts";
+import { messageOf, WeirflowError } from "../../base/errors.ts";
 import { badRow, MAX_DEPTH, TOO_DEEP } from "../limits.ts";
+import { parseKeepingAll, refuseRepeatedKey } from "./repeated-keys.ts";
 
 /** A decimal with more digits than a `number` keeps, for a reader that knows the column's type. */
 export { LosslessNumber as LongDecimal };
@@ -78,10 +79,11 @@ export function parseJson(text: string, keepsDecimals: boolean, isRisky = true):
   try {
     if (isRisky && mayLoseDigits(text) && losesDigits(text)) {
       const parseNumber = (each: string): unknown => exactNumber(each, keepsDecimals);
-      return parseLosslessly(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue });
+      return parseLosslessly(text, null, { parseNumber, onDuplicateKey: refuseRepeatedKey });
     }
-    return JSON.parse(text);
+    return parseKeepingAll(text);
   } catch (error) {
+    if (error instanceof WeirflowError) throw error;
     const hint = "[{,".includes(text.slice(-1))
       ? " If the file is one JSON document, read it with json() (--format json)."
       : "";
