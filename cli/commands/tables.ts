@@ -1,6 +1,7 @@
 // The commands that read the warehouse: `rows`, `tables` and `query`.
 import { messageOf, WeirflowError } from "../../core/base/errors.ts";
 import { parseTableSpec, tableName } from "../../core/bigquery/table-spec.ts";
+import { encodeJson } from "../../core/formats/json/encode.ts";
 import type { RowPage, TableReference, Warehouse } from "../../core/ports/warehouse.ts";
 import type { PlaceOptions } from "../options.ts";
 import { aligned, grouped, jsonArray, printAll, say } from "../output.ts";
@@ -8,7 +9,7 @@ import { withWarehouse } from "./place.ts";
 
 const PAGE_ROWS = 20_000;
 
-const jsonLines = ({ rows }: RowPage): string => rows.map((row) => `${JSON.stringify(row)}\n`).join("");
+const jsonLines = ({ rows }: RowPage): string => rows.map((row) => `${encodeJson(row)}\n`).join("");
 
 export async function rows(spec: string, options: PlaceOptions & { limit?: number }): Promise<void> {
   await withWarehouse(options, async (warehouse, projectId) => {

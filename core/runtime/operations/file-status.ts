@@ -136,6 +136,8 @@ async function fileStatus(stored: Stored, uri: string, run: RunRecord | undefine
     if (open.length > 0)
       return [isUnread ? "waiting" : "loading", open.find(({ envelope }) => envelope.error)?.envelope.error];
     if (record?.isHeld) return ["held", 'It has changed since it was loaded. "weirflow release" takes it in.'];
+    if (!record && letters.some(({ id }) => id.startsWith(heldLetterId(""))))
+      return ["held", 'It has changed since it was loaded. "weirflow load --on-change" takes it in.'];
     if (read?.failure !== undefined) return ["rejected", read.failure];
     if (written.length > 0) return ["loaded"];
     if (!record && run?.state === "failed" && read && read.at >= run.startedAt) return ["failed", run.error];

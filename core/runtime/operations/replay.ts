@@ -15,6 +15,7 @@ import { allLetters, redelivery, replayTask, started, survey } from "./replay-wo
 
 const OTHER_KIND = "They come from a source that the pipeline now reads in another way, or only as a side input.";
 const HELD = 'A file that changed after loading is held until "weirflow release" takes it in.';
+const HELD_BY_LOAD = 'A file that changed after loading is held until "weirflow load --on-change" takes it in.';
 const GONE = "A file that was set aside whole is no longer there, or is being read already.";
 
 /** Sends every dead letter that can go through the pipeline again, once, however often and wherever this is called. */
@@ -23,7 +24,8 @@ export async function replay(runtime: Runtime): Promise<ReplayReport> {
   const documents = await allLetters(runtime);
   const { isLive } = runtime.plan;
   const isOwn = (document: Letters): boolean => (scopeOf(document) === LIVE) === isLive;
-  report.stay(OTHER_KIND, countOf(documents.filter((document) => !isOwn(document))));
+  for (const other of documents.filter((document) => !isOwn(document)))
+    report.stay(other.id.startsWith(heldLetterId("")) ? HELD_BY_LOAD : OTHER_KIND, countOf([other]));
   // What a document had staged is gone only if another replay has just finished with it.
   if (isLive) for (const each of documents.filter(isOwn)) await unless("not-found", replayLive(runtime, each, report));
   else await replayInRun(runtime, report);
