@@ -5,7 +5,7 @@ import { packageVersion } from "../host/dist.ts";
 import type { PlaceOptions } from "../options.ts";
 import { say } from "../output.ts";
 import { withFolder } from "./place.ts";
-import { LANDED_SAMPLE, SAMPLE, SCAFFOLD, SCRIPTS } from "./scaffold.ts";
+import { LANDED_SAMPLE, NEW_PROJECT, SAMPLE, SCAFFOLD, SCRIPTS } from "./scaffold.ts";
 
 interface Manifest {
   [key: string]: unknown;
@@ -22,7 +22,11 @@ export async function init({ dir }: PlaceOptions): Promise<void> {
   const before = existsSync("package.json") ? readFileSync("package.json", "utf8") : undefined;
   const manifest = before === undefined ? newManifest() : parseManifest(before);
   await withFolder({ dir }, async () => {});
-  const files = { ...SCAFFOLD, [join(dir, "buckets", LANDED_SAMPLE)]: SAMPLE };
+  const files = {
+    ...SCAFFOLD,
+    ...(before === undefined && NEW_PROJECT),
+    [join(dir, "buckets", LANDED_SAMPLE)]: SAMPLE,
+  };
   for (const [name, content] of Object.entries(files)) {
     const exists = existsSync(name);
     if (!exists) {

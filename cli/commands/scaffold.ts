@@ -45,6 +45,22 @@ test("sets a bad row aside and loads the rest", async () => {
 });
 `;
 
+/** For editors and `tsc`. The command itself checks no types. */
+const TSCONFIG = `{
+  "compilerOptions": {
+    "target": "ES2023",
+    "module": "Preserve",
+    "types": ["node"],
+    "strict": true,
+    "skipLibCheck": true,
+    "noEmit": true
+  }
+}
+`;
+
+/** What only a new project gets, since it would change how an existing one is compiled. */
+export const NEW_PROJECT = { "tsconfig.json": TSCONFIG };
+
 export const SCAFFOLD = { "pipeline.ts": PIPELINE, "pipeline.test.ts": TEST, "samples/orders.csv": SAMPLE };
 
 export const SCRIPTS = {

@@ -103,6 +103,12 @@ function* asText(status: PipelineStatus): Generator<string> {
         `${grouped(waiting)} waiting ${why}`,
       ]),
   );
+  yield* section(
+    "Open windows",
+    lanes.flatMap(({ lane, hasOpenWindows }) =>
+      hasOpenWindows ? [[stepOf(lane), "keeps its rows until the watermark passes"]] : [],
+    ),
+  );
   yield* section("Stuck", troubles(status.stuck));
   yield* section('Parked, until "weirflow replay"', troubles(status.parked));
   yield* section(

@@ -12,12 +12,14 @@ export interface SummaryOptions {
   extra?: object;
   /** Whether to leave the totals unsaid if no row moved. */
   isQuietWhenIdle?: boolean;
+  /** Whether rows wait for the watermark. */
+  hasOpenWindows?: boolean;
 }
 
 /** Says how a run ended, and gives the exit status. */
 export async function summarize(
   result: RunResult,
-  { json, elapsedMs, extra, isQuietWhenIdle }: SummaryOptions,
+  { json, elapsedMs, extra, isQuietWhenIdle, hasOpenWindows }: SummaryOptions,
 ): Promise<number> {
   const { parked, held } = result;
   const error = result.error ?? parked.map(({ envelope }) => envelope.error).find(isMissingParam);
@@ -38,6 +40,10 @@ export async function summarize(
   if (!isQuietWhenIdle || rowsRead || rowsWritten || rowsReplayed)
     say(`${took} and wrote ${grouped(rowsWritten)} in ${describeDuration(elapsedMs)}.`);
   for (const [name, amount] of Object.entries(counters)) say(`  ${name}: ${amount}`);
+  if (hasOpenWindows)
+    say(
+      'Some windows are still open. A later "weirflow run" or "weirflow dev" writes them, once watermarkDelay has passed their end.',
+    );
   if (deadLetters > 0)
     say(
       `Set aside: ${counted(deadLetters, "row")}. "weirflow dead-letters" says why, and "weirflow replay" tries again.`,

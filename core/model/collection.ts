@@ -3,6 +3,7 @@ import type { Sink } from "../runtime/sink.ts";
 import type { Combiner, StockCombiner, StockOutput } from "./combine-fn.ts";
 import type { Context } from "./context.ts";
 import type { DoFn, OutputTypes, TaggedCollections } from "./do-fn.ts";
+import { known } from "./option-names.ts";
 import type { SplittableDoFn } from "./splittable.ts";
 import type { StatefulDoFn } from "./stateful-do-fn.ts";
 import * as combine from "./transforms/combine.ts";
@@ -49,7 +50,7 @@ export class PCollection<out T> {
 
   /** One output for each element. */
   map<U extends Element, S extends SideViews = NoSides>(fn: Fn<T, S, U>, options?: StepOptions<S>): PCollection<U> {
-    return addCallback(this, "map", fn, options);
+    return addCallback(this, "map", fn, known("map", options));
   }
 
   /** Any number of outputs for each element, from an array or a generator. */
@@ -57,7 +58,7 @@ export class PCollection<out T> {
     fn: Fn<T, S, (Iterable<U> & object) | AsyncIterable<U>>,
     options?: StepOptions<S>,
   ): PCollection<U> {
-    return addCallback(this, "flatMap", fn, options);
+    return addCallback(this, "flatMap", fn, known("flatMap", options));
   }
 
   /** The elements for which `fn` gives something truthy. A type guard narrows their type. */
@@ -67,7 +68,7 @@ export class PCollection<out T> {
   ): PCollection<U>;
   filter<S extends SideViews = NoSides>(fn: Fn<T, S, unknown>, options?: StepOptions<S>): PCollection<T>;
   filter(fn: unknown, options?: StepOptions<SideViews>): PCollection<unknown> {
-    return addCallback(this, "filter", fn, options);
+    return addCallback(this, "filter", fn, known("filter", options));
   }
 
   /** Pairs each element with a key. Keys are compared by value. */
@@ -75,7 +76,7 @@ export class PCollection<out T> {
     fn: Fn<T, S, K>,
     options?: StepOptions<S>,
   ): PCollection<[K, T]> {
-    return addCallback(this, "keyBy", fn, options);
+    return addCallback(this, "keyBy", fn, known("keyBy", options));
   }
 
   /** Sets each element's event time, from milliseconds since 1970, a Date, or a DATE, DATETIME or TIMESTAMP string. */
@@ -83,7 +84,7 @@ export class PCollection<out T> {
     fn: Fn<T, S, number | string | Date>,
     options?: StepOptions<S>,
   ): PCollection<T> {
-    return addCallback(this, "withTimestamps", fn, options);
+    return addCallback(this, "withTimestamps", fn, known("withTimestamps", options));
   }
 
   /** Runs a DoFn. With `outputs`, it gives `main` and a collection for each tag. */
@@ -96,7 +97,7 @@ export class PCollection<out T> {
     options?: StepOptions<S>,
   ): PCollection<U>;
   parDo(fn: object, options?: StepOptions<SideViews> & { outputs?: OutputTypes }): unknown {
-    return parDo(this, fn, options);
+    return parDo(this, fn, known("parDo", options));
   }
 
   /** Runs a DoFn whose work on one element can be divided among invocations. */
@@ -104,7 +105,7 @@ export class PCollection<out T> {
     fn: SplittableDoFn<T, U, Restriction, Position, { context: { sides: SideValues<NoInfer<S>> } }>,
     options?: SplittableOptions<S>,
   ): PCollection<U> {
-    return splittableParDo(this, fn, options);
+    return splittableParDo(this, fn, known("splittableParDo", options));
   }
 
   /** Runs a DoFn that has state and timers for each key and window. */
@@ -113,7 +114,7 @@ export class PCollection<out T> {
     fn: StatefulDoFn<NoInfer<K>, NoInfer<V>, State, U>,
     options?: GroupOptions,
   ): PCollection<U> {
-    return statefulParDo(this, fn, options);
+    return statefulParDo(this, fn, known("statefulParDo", options));
   }
 
   /** Sends each element to one of `count` collections, by the index that `fn` gives. */
@@ -122,7 +123,7 @@ export class PCollection<out T> {
     fn: Fn<T, S, number>,
     options?: StepOptions<S>,
   ): PCollection<T>[] {
-    return partition(this, count, fn, options);
+    return partition(this, count, fn, known("partition", options));
   }
 
   /** Applies a composite transform. The steps that it adds are named `name/…`. */
@@ -132,12 +133,17 @@ export class PCollection<out T> {
 
   /** Divides the elements by event time, and says when later groups are emitted. */
   windowInto(windowFn: WindowFn<T>, options?: WindowOptions): PCollection<T> {
-    return windowInto(this, windowFn as WindowFn, options);
+    return windowInto(this, windowFn as WindowFn, known("windowInto", options));
   }
 
   /** The values of each key in each window. They can be read any number of times. */
   groupByKey<K, V>(this: Keyed<K, V>, options: GroupOptions = {}): PCollection<[K, Iterable<V>]> {
-    return addGroup(this, this.graph.claim("groupByKey", options.name), { label: "groupByKey" }, options);
+    return addGroup(
+      this,
+      this.graph.claim("groupByKey", options.name),
+      { label: "groupByKey" },
+      known("groupByKey", options),
+    );
   }
 
   /** One value for each key in each window. A CombineFn starts its work before the shuffle. */
@@ -152,7 +158,7 @@ export class PCollection<out T> {
     options?: combine.CombineOptions<S>,
   ): PCollection<[K, Out]>;
   combinePerKey(combiner: unknown, options?: combine.CombineOptions<SideViews>): PCollection<unknown> {
-    return combine.combinePerKey(this, combiner, options);
+    return combine.combinePerKey(this, combiner, known("combinePerKey", options));
   }
 
   /** Combines the values that `groupByKey` has already gathered. */
@@ -167,7 +173,7 @@ export class PCollection<out T> {
     options?: StepOptions<S>,
   ): PCollection<[K, Out]>;
   combineValues(combiner: unknown, options?: StepOptions<SideViews>): PCollection<unknown> {
-    return combine.combineValues(this, combiner, options);
+    return combine.combineValues(this, combiner, known("combineValues", options));
   }
 
   /** One value for each window. Empty input gives what combining nothing gives, unless `withoutDefaults` is set. */
@@ -180,7 +186,7 @@ export class PCollection<out T> {
     options?: combine.GlobalCombineOptions<S>,
   ): PCollection<Out>;
   combineGlobally(combiner: unknown, options?: combine.GlobalCombineOptions<SideViews>): PCollection<unknown> {
-    return combine.combineGlobally(this, combiner, options);
+    return combine.combineGlobally(this, combiner, known("combineGlobally", options));
   }
 
   /** `combineGlobally` as a side input, in which a window with no elements has what combining nothing gives. */
@@ -193,41 +199,41 @@ export class PCollection<out T> {
     options?: views.ViewOptions,
   ): View<Out>;
   combineGloballyAsSingleton(combiner: unknown, options?: views.ViewOptions): View<unknown> {
-    return combine.combineGloballyAsSingleton(this, combiner, options);
+    return combine.combineGloballyAsSingleton(this, combiner, known("combineGloballyAsSingleton", options));
   }
 
   /** One of each element in each window, compared by value, or by what `by` gives. */
   distinct(options?: GroupOptions & { by?: (element: T) => unknown }): PCollection<T> {
-    return combine.distinct(this, options);
+    return combine.distinct(this, known("distinct", options));
   }
 
   /** Stores the elements and reads them again in new tasks, which spreads the work that follows. */
   reshuffle(options: NameOptions = {}): PCollection<T> {
-    return reshuffle(this, "reshuffle", options);
+    return reshuffle(this, "reshuffle", known("reshuffle", options));
   }
 
   /** A side input of one element for each window. With none it is `default`, or an error if there is no default. */
   asSingleton<Default = never>(options?: views.ViewOptions & { default?: Default }): View<T | NoInfer<Default>> {
-    return views.asSingleton(this, options);
+    return views.asSingleton(this, known("asSingleton", options));
   }
 
   /** A side input of all the elements in a window. */
   asArray(options?: views.ViewOptions): View<readonly T[]> {
-    return views.asArray(this, options);
+    return views.asArray(this, known("asArray", options));
   }
 
   /** A side input with one value for each key. Keys are compared by value. */
   asMap<K, V>(this: Keyed<K, V>, options?: views.ViewOptions): View<ReadonlyMap<K, V>> {
-    return views.asMap(this, options);
+    return views.asMap(this, known("asMap", options));
   }
 
   /** A side input with all the values of each key. */
   asMultimap<K, V>(this: Keyed<K, V>, options?: views.ViewOptions): View<ReadonlyMap<K, readonly V[]>> {
-    return views.asMultimap(this, options);
+    return views.asMultimap(this, known("asMultimap", options));
   }
 
   /** Sends the elements to a sink, and gives that sink's outputs. */
   write<Result>(sink: Sink<T, Result>, options?: NameOptions): Result {
-    return write(this, sink, options);
+    return write(this, sink, known("write", options));
   }
 }

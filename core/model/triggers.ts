@@ -1,6 +1,7 @@
 import { invalidPipeline, preview } from "../base/errors.ts";
 import { type Duration, toMilliseconds } from "../base/time.ts";
 import { checkCount } from "./transforms/step.ts";
+import { known } from "./option-names.ts";
 
 /** Says when a window is emitted. Make one with `afterWatermark`, `afterCount` and their kin. */
 export type Trigger =
@@ -10,7 +11,8 @@ export type Trigger =
   | { readonly type: "repeatedly" | "any" | "all" | "each" | "orFinally"; readonly parts: readonly Trigger[] };
 
 /** Fires when the watermark passes the end of the window. `early` repeats before that, and `late` after it. */
-export function afterWatermark({ early, late }: { early?: Trigger; late?: Trigger } = {}): Trigger {
+export function afterWatermark(options: { early?: Trigger; late?: Trigger } = {}): Trigger {
+  const { early, late } = known("afterWatermark", options);
   for (const part of [early, late]) if (part !== undefined) checkTrigger(part, "afterWatermark");
   return { type: "watermark", early, late };
 }

@@ -1,6 +1,7 @@
 import { invalidPipeline } from "../base/errors.ts";
 import { DAY_MS, type Duration, END_OF_TIME, START_OF_TIME, toMilliseconds } from "../base/time.ts";
 import { describeTrigger, type Trigger } from "./triggers.ts";
+import { known } from "./option-names.ts";
 
 /** The event times from `start` up to but not including `end`, in milliseconds since 1970. */
 export interface Window {
@@ -95,7 +96,7 @@ export function fixedWindows(size: Duration, options: { offset?: Duration } = {}
 export function slidingWindows(size: Duration, period: Duration, options: { offset?: Duration } = {}): WindowFn {
   const sizeMs = positive(size, "window size");
   const periodMs = positive(period, "window period");
-  const offsetMs = toMilliseconds(options.offset ?? 0, "window offset") % periodMs;
+  const offsetMs = toMilliseconds(known("windows", options).offset ?? 0, "window offset") % periodMs;
   if (sizeMs / periodMs > MAX_OVERLAP) {
     throw invalidPipeline(`slidingWindows would put each row in over ${MAX_OVERLAP} windows. Give it a longer period.`);
   }

@@ -1,5 +1,6 @@
 import { digest } from "../../base/hash.ts";
 import { type Duration, toMilliseconds } from "../../base/time.ts";
+import { known } from "../../model/option-names.ts";
 import { offsetRangeTracker } from "../../model/splittable.ts";
 import { readRecord } from "../../runtime/protocol/records.ts";
 import type { Admission, Source, SourcePlace } from "../../runtime/source.ts";
@@ -38,7 +39,7 @@ export function isSubscribed(source: Source): source is PubSubSource {
 
 /** Each message that is published to `topic`, once. */
 export function fromPubSub(topic: string, options: FromPubSubOptions = {}): PubSubSource {
-  const { idAttribute, dropRepeatsFor = "7d", watermarkDelay = "5m" } = options;
+  const { idAttribute, dropRepeatsFor = "7d", watermarkDelay = "5m" } = known("fromPubSub", options);
   const rememberMs = toMilliseconds(dropRepeatsFor, "dropRepeatsFor");
   return {
     name: "fromPubSub",

@@ -1,6 +1,7 @@
 import { preview, WeirflowError } from "../../base/errors.ts";
 import { encodeJson } from "../../formats/json/encode.ts";
 import type { Context } from "../../model/context.ts";
+import { known } from "../../model/option-names.ts";
 import { checkMessages, type Message, messageBytes } from "../../ports/messages.ts";
 import { type Block, BlockWriter, FRAME_BYTES } from "../../runtime/protocol/blocks.ts";
 import type { Sink } from "../../runtime/sink.ts";
@@ -36,6 +37,7 @@ const BLOCK_BYTES = 4 * 1024 * 1024;
  * and anything else as JSON.
  */
 export function toPubSub<T>(topic: string, options: ToPubSubOptions<T> = {}): Sink<T, void> {
+  known("toPubSub", options);
   return {
     kind: PUBSUB_SINK,
     label: `${PUBSUB_SINK} ${topic}`,

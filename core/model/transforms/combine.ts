@@ -1,3 +1,4 @@
+import { isAsyncFunction } from "node:util/types";
 import { invalidPipeline, preview } from "../../base/errors.ts";
 import { createSource } from "../../io/create.ts";
 import { MAIN_OUTPUT, NO_VALUE, type SourceNode } from "../../plan/graph.ts";
@@ -114,7 +115,13 @@ function checkCombiner(combiner: unknown, step: string): AnyCombiner {
   if (typeof combiner === "function") return combiner as AnyCombiner;
   const methods = ["createAccumulator", "addInput", "mergeAccumulators", "extractOutput"] as const;
   const missing = methods.find((method) => typeof (combiner as AnyCombineFn | undefined)?.[method] !== "function");
-  if (missing === undefined) return combiner as AnyCombiner;
+  if (missing === undefined) {
+    const waiting = methods.find((method) => isAsyncFunction(Reflect.get(combiner as object, method)));
+    if (waiting === undefined) return combiner as AnyCombiner;
+    throw invalidPipeline(
+      `Step "${step}": a CombineFn's ${waiting} cannot be async. Await in a map before or after it.`,
+    );
+  }
   throw invalidPipeline(
     `Step "${step}" needs a combiner, and ${preview(combiner)} has no ${missing}. Give one of combiners, a CombineFn, or a function of an iterable.`,
   );

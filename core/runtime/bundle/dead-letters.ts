@@ -118,7 +118,8 @@ export function deadLetterPrefix(scope?: string): string {
 /** It throws an error again if no row can be to blame for it. */
 export function letterFor(step: string, error: unknown): DeadLetter {
   if (error instanceof MissingParamError) throw error;
-  const letter = { step, reason: messageOf(error), rows: 1 };
+  const reason = error instanceof Error || typeof error === "string" ? messageOf(error) : preview(error);
+  const letter = { step, reason, rows: 1 };
   if (error instanceof BadValueError) return { ...letter, column: error.column, value: error.value };
   const thrownAt = userCodeAt(error instanceof WeirflowError ? error.cause : error);
   return thrownAt === undefined ? letter : { ...letter, thrownAt };

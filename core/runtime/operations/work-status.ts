@@ -1,7 +1,9 @@
 import { END_OF_TIME, START_OF_TIME } from "../../base/time.ts";
+import { LIVE } from "../../plan/plan.ts";
 import { AFTER_ALL_IDS } from "../../ports/documents.ts";
 import { clockWatermark } from "../progress/source-clock.ts";
 import { addressOf, laneField, parseWork, type Work } from "../protocol/work.ts";
+import type { Runtime } from "../runtime.ts";
 import type { Stored } from "./stored.ts";
 
 export interface LaneStatus {
@@ -11,6 +13,8 @@ export interface LaneStatus {
   running: number;
   /** Why the first of them is not being worked on, if there is a reason. */
   why?: string;
+  /** Whether it keeps rows until the watermark passes their windows. */
+  hasOpenWindows: boolean;
   /** A source's watermark, or the latest that a partition of a GroupByKey has acted on. */
   watermark?: string;
 }
@@ -46,6 +50,20 @@ export async function workByLane({ documents }: Stored, scope: string): Promise<
   }
 }
 
+const waitsForWatermark = ({ id, fields }: Work): boolean =>
+  addressOf(id).kind === "head" && fields.wakeAt !== undefined;
+
+/** Whether an event-driven pipeline keeps rows that only the watermark will let go on. */
+export async function hasOpenWindows({ plan, documents }: Runtime): Promise<boolean> {
+  for (const { key, node } of plan.lanesIn(LIVE)) {
+    if (node.role !== "group") continue;
+    const prefix = `${laneField(LIVE, key)}~head~`;
+    const heads = await documents.list({ collection: "work", by: "id", prefix, limit: WORK_LIMIT });
+    if (heads.map(parseWork).some(waitsForWatermark)) return true;
+  }
+  return false;
+}
+
 export function laneStatus(lane: string, all: Work[], now: number): LaneStatus {
   const isRunning = ({ envelope }: Work): boolean => (envelope.lease?.until ?? 0) > now;
   const heads = all.filter(({ id }) => addressOf(id).kind === "head");
@@ -71,6 +89,7 @@ export function laneStatus(lane: string, all: Work[], now: number): LaneStatus {
     waiting: waiting.length,
     running: all.filter(isRunning).length,
     why: waiting.length > 0 ? why : undefined,
+    hasOpenWindows: heads.some(waitsForWatermark),
     watermark: watermark > START_OF_TIME && watermark < END_OF_TIME ? timeOf(watermark) : undefined,
   };
 }

@@ -41,6 +41,30 @@ test.for<[string, (p: Root) => unknown, string | RegExp]>([
     "would wait for ever",
   ],
   ["an unbounded join in the global window", (p) => coGroupByKey({ a: pairs(p), b: events(p) }), "would wait for ever"],
+  [
+    "a misspelt option",
+    (p) => pairs(p).windowInto(fixedWindows("1h"), { lateness: "1h" } as never),
+    /no option "lateness".*allowedLateness/,
+  ],
+  [
+    "another transform's option",
+    (p) => pairs(p).groupByKey({ sides: {} } as never),
+    'groupByKey has no option "sides"',
+  ],
+  ["a misspelt firing", () => afterWatermark({ erly: afterCount(1) } as never), 'no option "erly"'],
+  ["a name in the place of options", (p) => pairs(p).map(String, "mine" as never), "takes an object of options"],
+  ["values that are not a list", (p) => p.create({ a: 1 } as never), "p.create needs an array"],
+  [
+    "an async CombineFn",
+    (p) =>
+      pairs(p).combinePerKey({
+        createAccumulator: () => 0,
+        addInput: () => 0,
+        mergeAccumulators: () => 0,
+        extractOutput: async () => 0,
+      }),
+    "extractOutput cannot be async",
+  ],
   ["a lone count", groupedOn(afterCount(5)), /"mine" has a trigger that can finish.*repeatedly/],
   ["lateness with no late trigger", groupedOn(afterWatermark(), 1), "can finish"],
   ["afterAny with a part that finishes", groupedOn(afterAny(afterWatermark(), afterCount(5))), "can finish"],
