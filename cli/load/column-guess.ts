@@ -111,10 +111,17 @@ export class ColumnGuess {
     for (const key in item) {
       let member = this.#member(key);
       // BigQuery's names ignore case, so the second of "id" and "ID" in one record gets a number.
+      const isTwin = member.#name !== key && (Object.hasOwn(item, member.#name) || this.#isNamed(`${key}_2`));
+      if (isTwin) member = this.#member(`${key}_2`);
       for (let count = 2; member.#lastRecord === item; count++) member = this.#member(`${key}_${count}`);
       member.#lastRecord = item;
       member.add(item[key], notation);
     }
+  }
+
+  #isNamed(name: string): boolean {
+    const member = this.members.get(name.toLowerCase());
+    return member !== undefined && member.#name === name;
   }
 
   #member(name: string): ColumnGuess {

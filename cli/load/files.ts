@@ -18,7 +18,10 @@ const MARKER = /\/_(?:SUCCESS|metadata|common_metadata|(?:started|committed)_\d+
 export async function findFiles(objects: Objects, patterns: string[]): Promise<StoredObject[]> {
   const found = new Map<string, StoredObject>();
   for (const given of patterns) {
-    const isFolder = !given.endsWith("/") && statSync(given, { throwIfNoEntry: false })?.isDirectory();
+    const stats = given.endsWith("/") ? undefined : statSync(given, { throwIfNoEntry: false });
+    const isFolder = stats?.isDirectory();
+    if (stats && !isFolder && !stats.isFile())
+      throw new WeirflowError("usage", `${given} is a pipe or a device, and can be read only once. Save it to a file.`);
     const pattern = isFolder ? `${given}/` : given;
     const glob = new Glob(pattern, "load");
     const matches: StoredObject[] = [];

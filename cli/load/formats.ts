@@ -67,7 +67,7 @@ export const FORMATS: Record<FormatName, (options: ReadingOptions) => Format<unk
 };
 
 /** No type is promised to any code here, so an INT64 may be as large as BigQuery's. */
-function withWideIntegers(fields: TableField[]): TableField[] {
+export function withWideIntegers(fields: TableField[]): TableField[] {
   return fields.map((field) => ({
     ...field,
     type: field.type === "INT64" ? "BIGINT" : field.type,

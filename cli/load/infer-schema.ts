@@ -9,15 +9,16 @@ import type { Format, ReadableFile } from "../../core/formats/format.ts";
 import { jsonFormat } from "../../core/formats/json/json.ts";
 import { jsonlFormat } from "../../core/formats/json/jsonl.ts";
 import { badFile, damaged } from "../../core/formats/limits.ts";
+import { foldName, matchNames } from "../../core/formats/names.ts";
 import { asUtf8 } from "../../core/formats/text/encoding.ts";
 import { frames } from "../../core/formats/text/frames.ts";
-import { isRecord, TypedRecords } from "../../core/formats/typed-records.ts";
+import { fieldReader, fieldsOf, isRecord, TypedRecords } from "../../core/formats/typed-records.ts";
 import { readableFile } from "../../core/io/files/file-reader.ts";
 import type { Objects, StoredObject } from "../../core/ports/objects.ts";
 import type { TableField, TableSchema } from "../../core/ports/warehouse.ts";
 import { aligned } from "../output.ts";
 import { ColumnGuess, type Notation } from "./column-guess.ts";
-import { formatNameOf, FORMATS } from "./formats.ts";
+import { formatNameOf, FORMATS, withWideIntegers } from "./formats.ts";
 import type { FormatName, ReadingOptions } from "./spec.ts";
 
 export interface Inference extends TableSchema {
@@ -55,6 +56,18 @@ export async function inferSchema(
   return hasRows ? { ...parseSchema(row.fields()), notes: [...notes, ...row.surprises()] } : undefined;
 }
 
+/** The columns of the files that `schema` lacks. The sink could add them too, but would take all text for STRING. */
+export async function inferNewColumns(
+  objects: Objects,
+  files: StoredObject[],
+  options: ReadingOptions,
+  schema: TableSchema,
+): Promise<TableField[]> {
+  const { fields = [] } = (await inferSchema(objects, files, { ...options, schema })) ?? {};
+  const known = new Set(schema.fields.map(({ name }) => foldName(name)));
+  return fields.filter(({ name }) => !known.has(foldName(name)));
+}
+
 async function inspectCsv(
   stored: ReadableFile,
   row: ColumnGuess,
@@ -62,7 +75,7 @@ async function inspectCsv(
   notes: Set<string>,
 ): Promise<boolean> {
   const file = await asUtf8(stored, options);
-  const layout = await findLayout(file, options, undefined);
+  const layout = await findLayout(file, options, fieldsOf(options));
   if (!layout) return false;
   const { header, titleLines = [] } = layout;
   if (titleLines.length > 0)
@@ -122,16 +135,53 @@ function inspectDeclared(name: keyof typeof OPENERS): Inspector {
   return async (file, row) => {
     const declared = await OPENERS[name](file).catch((error: unknown) => Promise.reject(damaged(name, error) as Error));
     if (!declared.row.fields) throw badFile("Its rows are not records.");
-    row.declare(declared.row.fields);
+    const { fields, mayNotFit } = declared.row;
+    row.declare(mayNotFit ? await widenedToFit(fields, FORMATS[name]({}), file) : fields);
     return true;
   };
+}
+
+/** Nanoseconds make a column STRING, and a null in a list makes it JSON. Only the rows can tell if there are any. */
+async function widenedToFit(
+  declared: TableField[],
+  format: Format<unknown>,
+  file: ReadableFile,
+): Promise<TableField[]> {
+  const fields = [...declared];
+  let checks: { key: string; column: number; read: (value: unknown) => unknown }[] | undefined;
+  const checksFor = (keys: string[]): NonNullable<typeof checks> =>
+    matchNames(
+      keys,
+      fields.map(({ name }) => name),
+    ).flatMap(({ column }, i) =>
+      column === undefined
+        ? []
+        : { key: keys[i], column, read: fieldReader(withWideIntegers([fields[column]])[0], {}) },
+    );
+  await format.read(file, undefined, {
+    row(value) {
+      const record = value as Record<string, unknown>;
+      for (const { key, column, read } of (checks ??= checksFor(Object.keys(record)))) {
+        if (fields[column] !== declared[column]) continue;
+        try {
+          read(record[key]);
+        } catch {
+          const { name, mode, fields: nested } = declared[column];
+          fields[column] = { name, type: nested || mode === "REPEATED" ? "JSON" : "STRING" };
+        }
+      }
+    },
+    reject() {},
+    proceed: async () => true,
+  });
+  return fields;
 }
 
 const INSPECTORS: Record<FormatName, Inspector> = {
   csv: inspectCsv,
   jsonl: inspectRecords("json", (options) => jsonlFormat(options, new TypedRecords({}, true))),
   json: inspectRecords("json", (options) => jsonFormat(options, new TypedRecords({}, true))),
-  xml: inspectRecords("xml", FORMATS.xml),
+  xml: inspectRecords("xml", (options) => FORMATS.xml({ ...options, schema: undefined })),
   async lines(_, row) {
     row.declare([{ name: "line", type: "STRING" }]);
     return true;
@@ -140,12 +190,15 @@ const INSPECTORS: Record<FormatName, Inspector> = {
   parquet: inspectDeclared("parquet"),
 };
 
-export function describeInference({ fields, notes }: Inference): string {
+export function describeInference(
+  { fields, notes }: Inference,
+  heading = "Inferred this schema (--schema gives another):",
+): string {
   const rowsOf = (some: TableField[], indent: string): string[][] =>
     some.flatMap(({ name, type, mode, fields: nested = [] }) => [
       [indent + name, type, mode === "REPEATED" ? mode : ""],
       ...rowsOf(nested, `${indent}  `),
     ]);
   const columns = aligned(rowsOf(fields, ""), "  ").join("").trimEnd();
-  return ["Inferred this schema (--schema gives another):", columns, ...notes].join("\n");
+  return [heading, columns, ...notes].join("\n");
 }

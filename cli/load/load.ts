@@ -22,7 +22,7 @@ import { EXIT } from "../options.ts";
 import { counted, say } from "../output.ts";
 import { findFiles, type Judged, judgeFiles } from "./files.ts";
 import { formatNameOf } from "./formats.ts";
-import { describeInference, inferSchema } from "./infer-schema.ts";
+import { describeInference, inferNewColumns, inferSchema } from "./infer-schema.ts";
 import loadPipeline from "./pipeline.ts";
 import { deleteObsolete, obsoleteLetters, recordHeld, type SetAside } from "./set-aside.ts";
 import type { LoadFile, LoadSpec, ReadingOptions } from "./spec.ts";
@@ -215,8 +215,13 @@ export class Load {
 
   /** Undefined if it must be inferred, and the files hold nothing to infer it from. */
   async #schemaFor(objects: Objects, files: LoadFile[], ofTable?: TableSchema): Promise<TableSchema | undefined> {
-    if (this.#givenSchema) return this.#givenSchema;
-    if (ofTable?.fields.length) return parseSchema(ofTable);
+    const known = this.#givenSchema ?? (ofTable?.fields.length ? parseSchema(ofTable) : undefined);
+    if (known && this.#options.unknownFields !== "add") return known;
+    if (known) {
+      const fields = await inferNewColumns(objects, files, this.#reading, known);
+      if (fields.length > 0) say(describeInference({ fields, notes: [] }, "Adding these columns:"));
+      return { fields: [...known.fields, ...fields] };
+    }
     const inferred = await inferSchema(objects, files, this.#reading);
     if (inferred) say(describeInference(inferred));
     return inferred && { fields: inferred.fields };

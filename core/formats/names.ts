@@ -51,7 +51,16 @@ export function matchNames(names: string[], columns: string[]): Match[] {
       if (column !== undefined && open.delete(column)) matched[i] = column;
     });
   };
-  for (const likeness of LIKENESSES) matchBy(likeness, names);
+  const [exactly, ...loosely] = LIKENESSES;
+  matchBy(exactly, names);
+  // Beside a column `id`, `ID_2` is where `ID` goes, even in a row that has no `id`.
+  const [exact, anyCase] = [new Set(columns), new Set(columns.map((column) => column.toLowerCase()))];
+  const isTwin = (name: string): boolean => !exact.has(name) && anyCase.has(name.toLowerCase());
+  matchBy(
+    exactly,
+    names.map((name) => (isTwin(name) ? `${name}_2` : name)),
+  );
+  for (const likeness of loosely) matchBy(likeness, names);
 
   // A name that repeats another gets a number, which may be the name of a column.
   const taken = new Set(matched.flatMap((column) => (column === undefined ? [] : columns[column].toLowerCase())));

@@ -1,5 +1,5 @@
 import { compile, literal, propertyKey } from "../base/compile.ts";
-import { preview } from "../base/errors.ts";
+import { BadValueError, preview } from "../base/errors.ts";
 import { getOrCreate } from "../base/values.ts";
 import { parseSchema, type SchemaInput } from "../bigquery/schema.ts";
 import { valueReader } from "../bigquery/values.ts";
@@ -89,7 +89,11 @@ export function fieldReader(field: TableField, options: RecordOptions, path = ""
   const name = path + field.name;
   const check = valueReader({ ...field, name });
   if (field.mode === "REPEATED") {
-    const readItem = fieldReader({ ...field, mode: "REQUIRED" }, options, path);
+    const read = fieldReader({ ...field, mode: "REQUIRED" }, options, path);
+    const readItem: Reader = (item) => {
+      if (item !== null || field.type === "JSON") return read(item);
+      throw new BadValueError(name, item, "is in a list, which BigQuery cannot hold. Make the column JSON.");
+    };
     // XML cannot tell one item from a list of one.
     return (value) =>
       Array.isArray(value) ? value.map(readItem) : value === null || value === undefined ? [] : [readItem(value)];

@@ -98,6 +98,20 @@ onEachAdapter((open) => {
     expect(await ids("t")).toEqual([1, 2]);
   });
 
+  test("an extract into several files holds every row once", async () => {
+    const { run, load, objects } = await open();
+    const ids = Array.from({ length: 500_001 }, (_, id) => id);
+    await succeeds(load("t", ids.map((id) => `{"id":${id}}`).join("\n"), { schema: schemaOf(field("id", "INT64")) }));
+    const destinationUris = ["gs://out/a-*", "gs://out/b-*"];
+    const { statistics } = await succeeds(
+      run({ extract: { sourceTable: ref("t"), destinationUris, destinationFormat: "NEWLINE_DELIMITED_JSON" } }),
+    );
+    expect(statistics?.extract).toEqual({ destinationUriFileCounts: ["2", "1"] });
+    const files = await all(listObjects(objects, "gs://out/"));
+    const text = (await Promise.all(files.map(({ uri }) => readBytes(objects, uri)))).join("");
+    expect(Int32Array.from(text.match(/\d+/g)!, Number).sort().join() === ids.join()).toBe(true);
+  });
+
   test("an extract job's files load back unchanged", async () => {
     const { run, load, rows, fields, objects } = await open();
     await succeeds(load("t", edgeLines.join("\n"), { schema }));

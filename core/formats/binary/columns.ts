@@ -8,6 +8,8 @@ import { columnName, freeName } from "../names.ts";
 /** What a declared type is in BigQuery, and how a decoded value that is not null gets there. */
 export interface Column extends Omit<TableField, "name"> {
   convert(this: void, value: never): unknown;
+  /** Whether it may hold what that type cannot: nanoseconds, or a null in a list. */
+  mayNotFit?: boolean;
 }
 
 export type TimeUnit = "millis" | "micros" | "nanos";
@@ -45,6 +47,7 @@ export function decimal(precision: number, scale: number): Column {
 export function temporal(type: "TIME" | "DATETIME" | "TIMESTAMP", unit: TimeUnit): Column {
   return {
     type,
+    mayNotFit: unit === "nanos",
     convert(count: number | bigint) {
       const nanos = BigInt(count) * NANOS_IN[unit];
       const beyondMicros = ((nanos % 1000n) + 1000n) % 1000n;
@@ -60,7 +63,7 @@ export function temporal(type: "TIME" | "DATETIME" | "TIMESTAMP", unit: TimeUnit
 export function list(item: Column): Column {
   const convertItem = orNull(item);
   const convert = (items: Iterable<unknown>): unknown[] => Array.from(items, convertItem);
-  return item.mode === "REPEATED" ? { type: "JSON", convert } : { ...item, mode: "REPEATED", convert };
+  return item.mode === "REPEATED" ? { type: "JSON", convert } : { ...item, mode: "REPEATED", mayNotFit: true, convert };
 }
 
 export function map(value: Column, keyOf = (key: string): string => key): Column {
@@ -78,9 +81,10 @@ export function record(members: [name: string, Column][]): Column {
   const convert = compile<Column["convert"]>(`(record) => ({ ${properties.join(",\n")} })`, {
     converters: members.map(([, column]) => orNull(column)),
   });
-  const fields = members.map(([name, { convert, ...field }]) => ({
+  const fields = members.map(([name, { convert, mayNotFit, ...field }]) => ({
     name: freeName(columnName(name), taken),
     ...field,
   }));
-  return fields.length === 0 ? { type: "JSON", convert } : { type: "RECORD", fields, convert };
+  const mayNotFit = members.some(([, column]) => column.mayNotFit);
+  return fields.length === 0 ? { type: "JSON", convert } : { type: "RECORD", fields, mayNotFit, convert };
 }

@@ -143,3 +143,24 @@ test("Avro and Parquet keep the types that they declare", async () => {
     "big:INT64,huge:NUMERIC,small_one:INT64,real:FLOAT64,flag:BOOL,word:STRING,bytes:BYTES,wide:NUMERIC,narrow:NUMERIC,day:DATE,clock:TIME,civil:DATETIME,instant:TIMESTAMP,list:NUMERIC[],grid:JSON,buyer:{since:DATE,tags:STRING[]},map:JSON,doc:JSON,missing:DATE,uuid:STRING",
   );
 });
+
+test("a Parquet column is widened only if its rows hold what BigQuery's type cannot", async () => {
+  const file = await parquetFile(`SELECT * FROM (VALUES
+    (TIMESTAMP_NS '2026-01-02 03:04:05', TIMESTAMP_NS '2026-01-02 03:04:05', [9007199254740993], [1]),
+    (TIMESTAMP_NS '2026-01-02 03:04:05.000006', TIMESTAMP_NS '2026-01-02 03:04:05.123456789', NULL, [1, NULL])
+  ) AS t(micros, nanos, whole, "with holes")`);
+  const { schema, rows } = await infer({ "a.parquet": file });
+  expect(schema).toBe("micros:DATETIME,nanos:STRING,whole:INT64[],with_holes:JSON");
+  expect(rows[1]).toMatchObject({ nanos: "2026-01-02T03:04:05.123456789", with_holes: [1, null] });
+});
+
+test("keys that differ only in case keep their own columns, in any order and when one is missing", async () => {
+  expect(await infer({ "a.jsonl": '{"id":1}\n{"ID":"x","id":2}\n{"ID":"y"}\n' })).toEqual({
+    schema: "id:INT64,ID_2:STRING",
+    rows: [
+      { id: 1n, ID_2: null },
+      { id: 2n, ID_2: "x" },
+      { id: null, ID_2: "y" },
+    ],
+  });
+});

@@ -85,13 +85,13 @@ test("a file that is held is one dead letter, until it is taken in or changed ba
 });
 
 test("a column that the table lacks is refused by name, or added", async () => {
-  const { load, rows } = shop({ "a.csv": "id\n1\n", "b.csv": "id,colour\n2,red\n" });
+  const { load, rows } = shop({ "a.csv": "id\n1\n", "b.csv": "A title\nID,colour,Unit Cost,zip\n2,red,1.5,007\n" });
   await load("a.csv");
   expect((await load("b.csv")).error).toContain("colour");
   await load("b.csv", { unknownFields: "add" });
   expect(await rows()).toEqual([
-    { id: "1", colour: null },
-    { id: "2", colour: "red" },
+    { id: "1", colour: null, Unit_Cost: null, zip: null },
+    { id: "2", colour: "red", Unit_Cost: 1.5, zip: "007" },
   ]);
 });
 

@@ -87,6 +87,7 @@ test("a bad row fails it before any table is made, unless it is tolerated", asyn
 
 test.for([
   [["missing.csv"], 1, /missing.csv does not exist/],
+  [["/dev/null"], 2, /pipe or a device/],
   [["a.csv", "--schema", "id:NUMBER"], 2, /Bad schema/],
 ] as const)("%j says what to do in one line", async ([args, status, message]) => {
   const result = await shop({ "a.csv": "id\n1\n" }).load(...args);
