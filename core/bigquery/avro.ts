@@ -77,10 +77,10 @@ export async function avroRows(schema: TableSchema, options: AvroOptions = {}): 
     decode(bytes) {
       const rows: Row[] = [];
       for (let at = 0; at < bytes.length;) {
-        const { value, offset }: { value: unknown; offset: number } = type.decode(bytes, at);
-        if (offset < 0) throw new Error("The Avro data ends in the middle of a row.");
-        rows.push(fromAvro(value));
-        at = offset;
+        const decoded = type.decode(bytes, at);
+        if (decoded.offset < 0) throw new Error("The Avro data ends in the middle of a row.");
+        rows.push(fromAvro(decoded.value));
+        at = decoded.offset;
       }
       return rows;
     },
