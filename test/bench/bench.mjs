@@ -1,4 +1,4 @@
-// Usage: npm run bench -- [speed] [scale] [width] [--rows N] [--seed N] [--repeats N] [--only TEXT]
+// Usage: npm run bench -- [speed] [scale] [width] [cost] [--rows N] [--seed N] [--repeats N] [--only TEXT]
 import { availableParallelism, cpus } from "node:os";
 import { parseArgs } from "node:util";
 

@@ -1,55 +1,15 @@
 import { expect, onTestFinished, test } from "vitest";
-import { csv, pipeline, toBigQuery, watchFiles } from "weirflow";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../../core/base/time.ts";
-import type { Write } from "../../core/ports/documents.ts";
-import { Simulation } from "../../testing/simulation/simulation.ts";
+import { metered } from "./meter.ts";
 
-const schema = "id:INT64";
-const orders = pipeline("orders", (p) =>
-  p.read(watchFiles("gs://in/*.csv", csv({ schema }))).write(toBigQuery("shop.orders", { schema })),
-);
-
-/** A deployment without faults, whose calls are counted as Google bills them. */
-async function metered() {
-  const sim = new Simulation({ seed: 1, calm: true });
-  onTestFinished(() => sim.project.close());
-  await sim.deploy(orders);
-  const measure = async (during: () => Promise<unknown>) => {
-    const bill = {
-      invocations: -sim.invocations,
-      reads: 0,
-      writes: 0,
-      deletes: 0,
-      classA: 0,
-      classB: 0,
-      freeStorage: 0,
-    };
-    sim.onAnswer = ({ name, args }, answer) => {
-      // A query that finds nothing costs one read.
-      if (name === "documents.get" || name === "documents.list")
-        bill.reads += Math.max((answer as unknown[]).length, 1);
-      if (name === "documents.commit")
-        for (const { op } of args[0] as Write[]) bill[op === "delete" ? "deletes" : "writes"]++;
-      if (/^objects\.(create|copy|list)$/.test(name)) bill.classA++;
-      if (/^objects\.(read|stat|checksum)$/.test(name)) bill.classB++;
-      if (name === "objects.delete") bill.freeStorage++;
-    };
-    await during();
-    sim.onAnswer = undefined;
-    return { ...bill, invocations: bill.invocations + sim.invocations };
-  };
-  let landed = 0;
-  const storm = async (files: number, apartMs: number) => {
-    for (let i = 0; i < files; i++) {
-      await sim.land(`gs://in/${++landed}.csv`, `id\n${landed}\n`);
-      await sim.pass(apartMs);
-    }
-  };
-  return { sim, measure, storm };
+async function deployment() {
+  const meter = await metered();
+  onTestFinished(() => meter.sim.project.close());
+  return meter;
 }
 
 test("a small file in a storm costs at most 3 invocations, 14 Firestore and 3 Storage operations", async () => {
-  const { sim, measure, storm } = await metered();
+  const { sim, measure, storm } = await deployment();
   // Until the table's burst is spent, each file is loaded by itself.
   await storm(20, 1000);
   await sim.settle();
@@ -65,7 +25,7 @@ test("a small file in a storm costs at most 3 invocations, 14 Firestore and 3 St
 
 test("an idle pipeline costs the same after many files as after ten, and a month of it is free", async () => {
   const idleDay = async (files: number) => {
-    const { sim, measure, storm } = await metered();
+    const { sim, measure, storm } = await deployment();
     await storm(files, 10);
     for (let i = 0; i < 10 * files; i++) sim.project.objects.put(`gs://in/${i}.txt`, "");
     await sim.pass(10 * MINUTE_MS);

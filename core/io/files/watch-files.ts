@@ -4,6 +4,7 @@ import { sourcesOf } from "../../bigquery/feeds.ts";
 import { BIGQUERY_SINK } from "../../bigquery/file-loads.ts";
 import type { Format } from "../../formats/format.ts";
 import type { Graph, SourceNode } from "../../plan/graph.ts";
+import { known } from "../../model/option-names.ts";
 import type { StoredObject } from "../../ports/objects.ts";
 import type { Need } from "../../runtime/needs.ts";
 import type { Admission, Source, SourcePlace } from "../../runtime/source.ts";
@@ -54,6 +55,7 @@ export function isWatched(source: Source): source is WatchedSource {
 
 /** Every file that matches `glob`, once, as it lands. */
 export function watchFiles<T>(glob: string, format: Format<T>, options: WatchOptions = {}): WatchedSource<T> {
+  known("watchFiles", options);
   const { onChange = "hold", onBadRow = "rejectRow", since, waitFor, silentAfter, watermarkDelay = "5m" } = options;
   if (!["hold", "append", "replace"].includes(onChange))
     throw invalidPipeline(`onChange: ${preview(onChange)} is not "hold", "append" or "replace".`);
