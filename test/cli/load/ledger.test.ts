@@ -22,7 +22,7 @@ function shop(files: Record<string, string | Uint8Array> = {}) {
   return {
     write,
     rows: async () => (await rows("shop.orders")).sort((a, b) => Number(a.id) - Number(b.id)),
-    async load(glob: string, options: Partial<LoadOptions> = {}) {
+    load: async (glob: string, options: Partial<LoadOptions> = {}) => {
       const defaults = { table: "shop.orders", onChange: "hold", unknownFields: "reject", dir };
       const job = new Load([`gs://in/${glob}`], { ...defaults, ...options } as LoadOptions);
       const place = { folder, objects, warehouse };
