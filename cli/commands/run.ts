@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import type { Pipeline } from "../../core/model/pipeline.ts";
 import type { Warehouse } from "../../core/ports/warehouse.ts";
+import { hasOpenWindows } from "../../core/runtime/operations/work-status.ts";
 import type { LogEntry } from "../../core/runtime/runtime.ts";
 import { type Host, type RunResult, runToEnd } from "../../functions/host/drive.ts";
 import { LocalFolder } from "../host/local-folder.ts";
@@ -45,7 +46,7 @@ export async function runProgram(options: RunOptions, job: ProgramRun): Promise<
   const pool = job.pool ?? new WorkerPool(options.workers);
   const folder = new LocalFolder(options.dir);
   let stopQueue = (): void => {};
-  const work = async (): Promise<RunResult> => {
+  const work = async (): Promise<RunResult & { hasOpenWindows: boolean }> => {
     const warehouse = await folder.own(() => say(`Waiting for another command that is using ${options.dir}…`));
     const program = await job.prepare({ folder, warehouse });
     const pipeline = await importPipeline(program);
@@ -60,13 +61,18 @@ export async function runProgram(options: RunOptions, job: ProgramRun): Promise<
     });
     stopQueue = () => host.queue.clear();
     const maxBadRows = options.maxBadRows ?? pipeline.options.maxBadRows;
-    return withProgress(host.runtime, () => job.drive?.(host, pipeline) ?? runToEnd(host, { maxBadRows }));
+    const result = await withProgress(
+      host.runtime,
+      () => job.drive?.(host, pipeline) ?? runToEnd(host, { maxBadRows }),
+    );
+    return { ...result, hasOpenWindows: await hasOpenWindows(host.runtime) };
   };
   try {
     const result = await interruptible(work(), "Stopped. Nothing is lost: run the same command again to resume.");
     return await summarize(result, {
       json: options.json,
       elapsedMs: performance.now() - startedAt,
+      hasOpenWindows: result.hasOpenWindows,
       extra: job.extra,
       isQuietWhenIdle: job.isQuietWhenIdle,
     });

@@ -14,7 +14,9 @@ export const START_OF_TIME = -8.64e15;
 export const END_OF_TIME = 8.64e15;
 
 export function toMilliseconds(duration: Duration, option: string): number {
-  const value = typeof duration === "string" && duration !== "" ? ms(duration as ms.StringValue) : duration;
+  // "60" may be meant as seconds, so text needs its unit.
+  const value =
+    typeof duration === "string" && /[a-z]$|^0$/i.test(duration) ? ms(duration as ms.StringValue) : duration;
   if (typeof value === "number" && value >= 0 && Number.isFinite(value)) return value;
   throw invalidPipeline(`${option}: ${preview(duration)} is not a duration. Write it like "30s", "5m", "1h" or "7d".`);
 }

@@ -1,3 +1,4 @@
+import Big from "big.js";
 import { preview, WeirflowError } from "../base/errors.ts";
 import type { CombineFn, StockCombiner, StockOutput } from "./combine-fn.ts";
 import { checkCount } from "./transforms/step.ts";
@@ -96,7 +97,17 @@ function kindOf(value: unknown): string {
 function compare(a: Comparable, b: Comparable): number {
   if (kindOf(a) !== kindOf(b))
     throw new WeirflowError("bad-row", `${preview(b)} cannot be compared with ${preview(a)}.`);
-  return a < b ? -1 : a > b ? 1 : a <= b ? 0 : NaN;
+  const byValue = typeof a === "string" ? compareDecimals(a, b as string) : 0;
+  return byValue || (a < b ? -1 : a > b ? 1 : a <= b ? 0 : NaN);
+}
+
+const DECIMAL = /^-?(?:0|[1-9]\d*)(?:\.\d+)?$/;
+
+/** A NUMERIC is a string, and as text "9" would beat "10". Decimals go before all other text, so that the order is total. */
+function compareDecimals(a: string, b: string): number {
+  const [isDecimal, isOtherDecimal] = [DECIMAL.test(a), DECIMAL.test(b)];
+  if (!isDecimal || !isOtherDecimal) return Number(isOtherDecimal) - Number(isDecimal);
+  return Math.sign(Number(a) - Number(b)) || Big(a).cmp(b);
 }
 
 /** As in BigQuery, one NaN makes the result NaN, whatever the order of the inputs. */

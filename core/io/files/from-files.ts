@@ -1,5 +1,6 @@
 import { invalidPipeline, WeirflowError } from "../../base/errors.ts";
 import type { Format } from "../../formats/format.ts";
+import { known } from "../../model/option-names.ts";
 import type { Objects, StoredObject } from "../../ports/objects.ts";
 import type { Source } from "../../runtime/source.ts";
 import { fileReader, fileSeed } from "./file-reader.ts";
@@ -59,6 +60,7 @@ export function fileSource<T>(
 
 /** The files that match `glob` when the run starts. It is an error if none does, unless `allowEmpty` is set. */
 export function fromFiles<T>(glob: string, format: Format<T>, options: { allowEmpty?: boolean } = {}): FileSource<T> {
+  known("fromFiles", options);
   const source = fileSource("fromFiles", glob, format);
   return {
     ...source,

@@ -9,6 +9,8 @@ import { keepInput, mayChangeInput } from "./keep-input.ts";
 const DEFAULT_CONCURRENCY = 16;
 /** A call's outputs go on this many at a time. */
 const CHUNK_LENGTH = 4096;
+/** A function's `length` leaves out a rest parameter, one with a default, and `arguments`. */
+const UNCOUNTED_PARAMETER = /\.\.\.[\w$]+\s*\)\s*(?:=>|\{)|,\s*(?:[\w$]+|\{[^}]*\})\s*=[^=>]|\barguments\b/;
 
 /** Turns what a callback returned into what is passed on. If it throws, the call as a whole has failed. */
 export type Check<Result> = (returned: unknown) => Result | Promise<Result>;
@@ -27,7 +29,9 @@ export function callEach<Result>(
   const multiplies = operation.type === "flatMap" || operation.type === "parDo";
   // A callback that declares no context gets the shared one, which saves an object for each element.
   const contextFor =
-    fn.length === 1 && Object.keys(node.sides).length === 0 ? undefined : bundle.contextFor(node.sides);
+    fn.length === 1 && !UNCOUNTED_PARAMETER.test(String(fn)) && Object.keys(node.sides).length === 0
+      ? undefined
+      : bundle.contextFor(node.sides);
   const mayChange = mayChangeInput(node.userCode);
   const waiting: ({ value: unknown; at: Context<unknown> } | undefined)[] = [];
   let nextWaiting = 0;
