@@ -29,7 +29,7 @@ export function rowMapper(
     const convert = one && isArray ? (items: never[]) => items.map((item) => one(item)) : one;
     return { source: from(field, path), target: to(field, path), convert, isArray };
   });
-  const empty = Object.fromEntries(columns.map(({ target }) => [target, null as unknown]));
+  const empty: TypedRow = Object.fromEntries(columns.map(({ target }) => [target, null]));
   return (row) => {
     const mapped = { ...empty };
     for (const { source, target, convert, isArray } of columns) {

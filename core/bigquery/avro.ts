@@ -13,14 +13,10 @@ export interface AvroOptions {
   datetimeAsText?: boolean;
 }
 
-/** Rows are in the form that `rowReader` gives. An INT64 is read as a number, or as a bigint beyond 2^53. */
+/** Rows are in the form that `rowReader` gives. */
 export interface AvroRows {
   avroSchema: object;
   encode(row: Row): Buffer;
-  /** Reads rows that follow one another, as in a block of a file or in a reply of the Read API. */
-  decode(bytes: Buffer): Row[];
-  /** Converts a record that avsc decoded with `avroType`. */
-  fromAvro(record: unknown): Row;
   /** The start of an uncompressed container file. `sync` is its 16-byte marker. */
   fileHeader(sync: Buffer): Buffer;
   /** One block of that file. BigQuery takes up to 16 MB in one. */
@@ -29,8 +25,6 @@ export interface AvroRows {
 
 const AVRO_NAME = /^[A-Za-z_]\w*$/;
 const same: Convert = (value) => value;
-const narrow = (integer: bigint): number | bigint =>
-  Number.isSafeInteger(Number(integer)) ? Number(integer) : integer;
 
 /** The first column whose name Avro cannot hold. */
 export function nameUnfitForAvro(fields: TableField[]): string | undefined {
@@ -61,30 +55,15 @@ export async function avroType(avroSchema: object, wrapUnions: "never" | "always
   return avro.Type.forSchema(avroSchema as Schema, { typeHook, wrapUnions });
 }
 
-/** Maps a BigQuery schema to Avro with logical types, and rows to and from it. */
+/** Maps a BigQuery schema to Avro with logical types, and rows to it. */
 export async function avroRows(schema: TableSchema, options: AvroOptions = {}): Promise<AvroRows> {
-  const { parse } = await import("lossless-json");
-  const parseJson = (text: string): unknown =>
-    parse(text, null, (digits) => (/^-?\d+$/.test(digits) ? narrow(BigInt(digits)) : Number(digits)));
-  const { avro: avroSchema, to, from } = recordMapping(schema.fields, "Root", { ...options, parseJson });
+  const { avro: avroSchema, convert } = recordMapping(schema.fields, "Root", options);
   const [type, long, metadata] = await Promise.all(
     [avroSchema as object, { type: "long" }, { type: "map", values: "bytes" }].map((each) => avroType(each)),
   );
-  const fromAvro = from as (record: unknown) => Row;
   return {
     avroSchema: avroSchema as object,
-    encode: (row) => type.toBuffer(to(row as never)),
-    decode(bytes) {
-      const rows: Row[] = [];
-      for (let at = 0; at < bytes.length;) {
-        const decoded = type.decode(bytes, at);
-        if (decoded.offset < 0) throw new Error("The Avro data ends in the middle of a row.");
-        rows.push(fromAvro(decoded.value));
-        at = decoded.offset;
-      }
-      return rows;
-    },
-    fromAvro,
+    encode: (row) => type.toBuffer(convert(row as never)),
     fileHeader(sync) {
       const entries = { "avro.schema": Buffer.from(JSON.stringify(avroSchema)), "avro.codec": Buffer.from("null") };
       return Buffer.concat([Buffer.from("Obj\x01"), metadata.toBuffer(entries), sync]);
@@ -98,89 +77,64 @@ export async function avroRows(schema: TableSchema, options: AvroOptions = {}): 
 
 interface Mapping {
   avro: unknown;
-  to: Convert;
-  from: Convert;
+  convert: Convert;
 }
-type MappingOptions = AvroOptions & { parseJson(text: string): unknown };
 
-function recordMapping(fields: TableField[], name: string, options: MappingOptions): Mapping {
+function recordMapping(fields: TableField[], name: string, options: AvroOptions): Mapping {
   const mappings = fields.map((field, i) => fieldMapping(field, `${name}_${i}`, options));
-  const convert = (direction: "to" | "from"): Convert => {
-    const empty: Row = Object.fromEntries(fields.map((field) => [field.name, null]));
-    return (record: Row) => {
-      const converted = { ...empty };
-      fields.forEach((field, i) => (converted[field.name] = mappings[i][direction](record[field.name] as never)));
-      return converted;
-    };
-  };
+  const empty: Row = Object.fromEntries(fields.map((field) => [field.name, null]));
   return {
     avro: { type: "record", name, fields: fields.map((field, i) => ({ name: field.name, type: mappings[i].avro })) },
-    to: convert("to"),
-    from: convert("from"),
+    convert(record: Row) {
+      const converted = { ...empty };
+      fields.forEach((field, i) => (converted[field.name] = mappings[i].convert(record[field.name] as never)));
+      return converted;
+    },
   };
 }
 
-function fieldMapping(field: TableField, recordName: string, options: MappingOptions): Mapping {
+function fieldMapping(field: TableField, recordName: string, options: AvroOptions): Mapping {
   const type = standardType(field.type);
-  const mapping =
+  const { avro, convert } =
     type === "RECORD" ? recordMapping(field.fields ?? [], recordName, options) : scalarMapping(type, options);
-  if (field.mode === "REQUIRED") return mapping;
-  const isArray = field.mode === "REPEATED";
-  const lift = (convert: Convert): Convert =>
-    isArray
-      ? (items: never[]) => items.map((item) => convert(item))
-      : (value) => (value === null ? null : convert(value));
-  const avro = isArray ? { type: "array", items: mapping.avro } : ["null", mapping.avro];
-  return { avro, to: lift(mapping.to), from: lift(mapping.from) };
+  if (field.mode === "REQUIRED") return { avro, convert };
+  return field.mode === "REPEATED"
+    ? { avro: { type: "array", items: avro }, convert: (items: never[]) => items.map((item) => convert(item)) }
+    : { avro: ["null", avro], convert: (value) => (value === null ? null : convert(value)) };
 }
 
-function scalarMapping(type: string, options: MappingOptions): Mapping {
-  const micros = (logicalType: string, to: Convert, from: Convert): Mapping => ({
-    avro: { type: "long", logicalType },
-    to,
-    from,
-  });
+function scalarMapping(type: string, options: AvroOptions): Mapping {
+  const micros = (logicalType: string, convert: Convert): Mapping => ({ avro: { type: "long", logicalType }, convert });
   const decimal = (precision: number, scale: number): Mapping => ({
     avro: { type: "bytes", logicalType: "decimal", precision, scale },
-    to: (text: string) => decimals.unscaledToBytes(decimals.decimalToUnscaled(text, scale)),
-    from: (bytes: Buffer) => decimals.unscaledToDecimal(decimals.bytesToUnscaled(bytes), scale),
+    convert: (text: string) => decimals.unscaledToBytes(decimals.decimalToUnscaled(text, scale)),
   });
   switch (type) {
     case "INT64":
-      return { avro: "long", to: BigInt, from: narrow };
     case "BIGINT":
-      return { avro: "long", to: BigInt, from: same };
+      return { avro: "long", convert: BigInt };
     case "FLOAT64":
-      return { avro: "double", to: same, from: same };
+      return { avro: "double", convert: same };
     case "BOOL":
-      return { avro: "boolean", to: same, from: same };
+      return { avro: "boolean", convert: same };
     case "BYTES":
-      return {
-        avro: "bytes",
-        to: (bytes: Uint8Array) => Buffer.from(bytes),
-        from: (bytes: Buffer) => new Uint8Array(bytes),
-      };
+      return { avro: "bytes", convert: (bytes: Uint8Array) => Buffer.from(bytes) };
     case "NUMERIC":
       return decimal(38, decimals.NUMERIC_SCALE);
     case "BIGNUMERIC":
       return decimal(77, decimals.BIGNUMERIC_SCALE);
     case "DATE":
-      return { avro: { type: "int", logicalType: "date" }, to: time.dateToDays, from: time.daysToDate };
+      return { avro: { type: "int", logicalType: "date" }, convert: time.dateToDays };
     case "TIME":
-      return micros("time-micros", (text: string) => BigInt(time.timeToMicros(text)), time.microsToTime);
+      return micros("time-micros", (text: string) => BigInt(time.timeToMicros(text)));
     case "TIMESTAMP":
-      return micros("timestamp-micros", time.timestampToMicros, time.microsToTimestamp);
+      return micros("timestamp-micros", time.timestampToMicros);
     case "DATETIME":
-      if (options.datetimeAsText)
-        return { avro: { type: "string", logicalType: "datetime" }, to: same, from: time.readDatetime };
-      return micros("local-timestamp-micros", time.timestampToMicros, time.microsToDatetime);
+      if (options.datetimeAsText) return { avro: { type: "string", logicalType: "datetime" }, convert: same };
+      return micros("local-timestamp-micros", time.timestampToMicros);
     case "JSON":
-      return {
-        avro: { type: "string", sqlType: "JSON" },
-        to: (value) => jsonText(value),
-        from: (text) => options.parseJson(text),
-      };
+      return { avro: { type: "string", sqlType: "JSON" }, convert: (value) => jsonText(value) };
     default:
-      return { avro: type === "GEOGRAPHY" ? { type: "string", sqlType: type } : "string", to: same, from: same };
+      return { avro: type === "GEOGRAPHY" ? { type: "string", sqlType: type } : "string", convert: same };
   }
 }

@@ -33,8 +33,11 @@ export const groupActor: Actor<Partition, Block> = {
   async step(partition = { watermark: START_OF_TIME, pages: [], backlog: [] }, turn) {
     if (partition.batch) return reduce(partition, partition.batch, turn);
     const { attempt, lane } = turn;
-    // Read before the inbox: whatever this watermark has passed is in the inbox by now.
-    const inputWatermark = await new Watermarks(attempt.runtime, attempt.scope).input(lane);
+    // Read before the inbox: whatever this watermark has passed is in the inbox by now. A bounded actor starts only
+    // once its input is complete, and must not look again: a late duplicate upstream holds the watermark for a moment.
+    const inputWatermark = lane.node.traits.bounded
+      ? END_OF_TIME
+      : await new Watermarks(attempt.runtime, attempt.scope).input(lane);
     const taken = partition.backlog.length > MAX_OPEN_RUNS ? undefined : await turn.inbox(INBOX_LIMIT);
     const runs = [...partition.backlog, ...(taken ?? []).flatMap((entry) => entry.data)];
     const inputHold = earliest([partition.inputHold, ...(taken ?? []).map((entry) => entry.fields.hold)]);

@@ -9,6 +9,10 @@ test.each(SCENARIOS)("%s keeps every promise under faults", async (scenario) => 
   for (const seed of QUICK_SEEDS) expect(await runSeed(scenario, seed)).toMatchObject({ seed, failure: undefined });
 });
 
+test("a bounded group fires although a late duplicate upstream holds the watermark for a moment", async () => {
+  expect(await runSeed("join", 1493)).toMatchObject({ failure: undefined });
+});
+
 test.each(["ingestion", "join", "destinations"])("a seed of %s replays exactly", async (scenario) => {
   const traces: string[][] = [[], [], []];
   for (const [i, seed] of [7, 8, 7].entries()) await runSeed(scenario, seed, (line) => traces[i].push(line));

@@ -49,7 +49,7 @@ export default w.pipeline("width", (p, { case: name, data, out }) => {
     "side input": () => {
       const rows = readings();
       const mean = rows.map((row) => row.value).combineGloballyAsSingleton(w.combiners.mean);
-      return rows.filter((row, { sides }) => row.value > sides.mean!, { sides: { mean } });
+      return rows.filter((row, { sides }) => row.value > sides.mean, { sides: { mean } });
     },
     "write csv": () => readings().write(w.toFiles(`${out}/rows`, w.csv())),
     "write table, JSON files": () => toTable({ tempFileFormat: "JSON" }),

@@ -21,7 +21,7 @@ export async function projectOn(adapter: (typeof ADAPTERS)[number]) {
   }
   const overrides: Partial<Warehouse> = {};
   const warehouse = new Proxy(overrides, {
-    get: (_, name: keyof Warehouse) => overrides[name] ?? real[name],
+    get: (_, name: keyof Warehouse) => Reflect.get(overrides, name) ?? Reflect.get(real, name),
   }) as Warehouse;
   const deploy = (build: Parameters<typeof pipeline>[1] | Pipeline) => {
     const deployment = project.deploy(typeof build === "function" ? pipeline("test", build) : build);

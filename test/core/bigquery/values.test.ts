@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { avroRows } from "../../../core/bigquery/avro.ts";
 import { parseSchema } from "../../../core/bigquery/schema.ts";
 import { parseTableSpec, tableName } from "../../../core/bigquery/table-spec.ts";
 import { rowReader, valueReader } from "../../../core/bigquery/values.ts";
@@ -63,12 +62,8 @@ describe("a value", () => {
   });
 });
 
-test("edge values pass the row check, and Avro, unchanged", async () => {
+test("edge values pass the row check unchanged", () => {
   expect(edgeRows.map(rowReader(everyType.fields, { wideIntegers: true }))).toEqual(edgeRows);
-  for (const datetimeAsText of [false, true]) {
-    const avro = await avroRows(everyType, { datetimeAsText });
-    expect(avro.decode(Buffer.concat(edgeRows.map((row) => avro.encode(row))))).toEqual(edgeRows);
-  }
 });
 
 test("a nested field is named by its path", () => {

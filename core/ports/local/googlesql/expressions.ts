@@ -199,8 +199,8 @@ export function translateExpression(node: Syntax, around: Surroundings): Typed {
 }
 
 function callWith(name: string, node: unknown, argumentParts: string[], around: Surroundings): Typed {
-  const parts = partsOf<Record<string, Syntax | Syntax[] | null>>(node, name, ...argumentParts);
-  const args = argumentParts.flatMap((part): Syntax[] => [parts?.[part] ?? []].flat() as Syntax[]);
+  const parts = partsOf<Record<string, unknown>>(node, name, ...argumentParts);
+  const args = argumentParts.flatMap((part) => (parts?.[part] ?? []) as Syntax[]);
   return callScalar(
     name,
     args.flatMap((arg) => (kindOf(arg) === "interval" ? interval(arg, around) : translateExpression(arg, around))),
