@@ -58,7 +58,7 @@ const shareOneChunk = {
 };
 
 rmSync("dist/chunks", { recursive: true, force: true });
-await build({ ...options, plugins: [shareOneChunk] });
+await build({ ...options, minifyWhitespace: true, lineLimit: 200, plugins: [shareOneChunk] });
 chmodSync("dist/cli/main.js", 0o755);
 
 const licenceOf = (name) => {

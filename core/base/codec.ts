@@ -7,7 +7,7 @@ import { preview, WeirflowError } from "./errors.ts";
  * Values of one shape, turned on their side. V8's serialiser keeps every value exactly but is slow for each small
  * object, while it copies a typed array or one long string at memory speed. This layout is a stored format.
  */
-type Column =
+export type Column =
   | { type: "number"; numbers: Float64Array }
   | { type: "boolean"; flags: Uint8Array }
   | { type: "string"; text: string; lengths: Uint32Array }
@@ -47,7 +47,7 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   return prototype === Object.prototype || prototype === null;
 }
 
-function toColumn(values: readonly unknown[], depth: number): Column {
+export function toColumn(values: readonly unknown[], depth: number): Column {
   const column = depth < MAX_COLUMN_DEPTH && values.length > 0 ? uniformColumn(values, depth) : undefined;
   if (column) return column;
   const found = { bags: false };
@@ -157,11 +157,12 @@ interface Shape {
   /** Undefined unless every value is a plain object with exactly these names, in this order. */
   split(values: readonly unknown[]): unknown[][] | undefined;
   join(...columns: unknown[][]): unknown[];
+  reader(...columns: ((index: number) => unknown)[]): (index: number) => unknown;
 }
 
 const shapes = new Map<string, Shape>();
 
-function shapeOf(names: string[]): Shape {
+export function shapeOf(names: string[]): Shape {
   const signature = JSON.stringify(names);
   let shape = shapes.get(signature);
   if (shape) return shape;
@@ -170,7 +171,7 @@ function shapeOf(names: string[]): Shape {
   shape = compile<Shape>(
     `{
       split(values) {
-        const ${each((_, column) => `${column} = new Array(values.length)`)};
+        const ${each((_, column) => `${column} = new Array(values.length).fill(null)`)};
         for (let i = 0; i < values.length; i++) {
           const value = values[i];
           if (!isPlainObject(value)) return;
@@ -181,6 +182,7 @@ function shapeOf(names: string[]): Shape {
         }
         return [${each((_, column) => column)}];
       },
+      reader: (${each((_, column) => column)}) => (i) => ({ ${each((name, column) => `${propertyKey(name)}: ${column}(i)`)} }),
       join: (${each((_, column) => column)}) =>
         c0.map((_, i) => ({ ${each((name, column) => `${propertyKey(name)}: ${column}[i]`)} })),
     }`,

@@ -38,7 +38,7 @@ export function sizeOf(value: unknown, depth = 0): number {
 }
 
 const SMALL_VALUE_BYTES = 2048;
-const SAMPLE_EVERY = 32;
+const SAMPLE_EVERY = 64;
 
 /** Estimates the memory that a stream of values takes. It measures every large value, and a sample of small ones. */
 export class SizeMeter {

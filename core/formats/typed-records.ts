@@ -52,12 +52,12 @@ export class TypedRecords<T> {
 
   readonly reread = (json: string): T => this.#typed(parseJson(json, this.#keepsDecimals)) as T;
 
-  emit(record: unknown, line: number, output: RowOutput<T, never>): void {
+  emit(record: unknown, line: number, output: RowOutput<T, never>, raw?: string): void {
     let row: T;
     try {
       row = this.#typed(record) as T;
     } catch (error) {
-      return output.reject({ error, line, raw: encodeJson(record) });
+      return output.reject({ error, line, raw: raw ?? encodeJson(record) });
     }
     output.row(row, line);
   }

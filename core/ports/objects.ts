@@ -46,8 +46,8 @@ export interface Objects {
   read(uri: string, options?: ReadOptions): AsyncIterable<Uint8Array>;
   /** Starts a new object, under a name that nothing else will write. */
   create(uri: string): ObjectWriter;
-  /** Replaces `to` in one step. */
-  copy(from: string, to: string, options?: { generation?: string }): Promise<void>;
+  /** Replaces `to` in one step. `isImmutable` says that `from` is never rewritten, so the two may share their bytes. */
+  copy(from: string, to: string, options?: { generation?: string; isImmutable?: boolean }): Promise<void>;
   /** Does nothing if the object is gone, or if `generation` is no longer the live one. */
   delete(uri: string, options?: { generation?: string }): Promise<void>;
 }

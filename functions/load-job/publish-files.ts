@@ -45,7 +45,7 @@ export const publishFilesActor: Actor<Publication, FileToPublish> = {
     );
     const published = Math.min(sealed.published + COPIES_PER_STEP, files.length);
     const copy = ({ file }: FileToPublish, i: number): Promise<void> =>
-      runtime.objects.copy(file!.staged, names[sealed.published + i]);
+      runtime.objects.copy(file!.staged, names[sealed.published + i], { isImmutable: true });
     await pMap(files.slice(sealed.published, published), copy, { concurrency: PARALLEL_CALLS });
     const writes = files.slice(sealed.published, published).flatMap(({ prefix, extension, file, source }, i) => {
       if (!source) return [];

@@ -5,6 +5,7 @@ import { asUtf8, ENCODING_RULES, type EncodingOptions } from "../text/encoding.t
 import { readFrames, splitFrames, type TextRange, WHOLE_FILE } from "../text/frames.ts";
 import { frameLines } from "../text/line-frames.ts";
 import { RECORD_RULES, type RecordOptions, TypedRecords } from "../typed-records.ts";
+import { flatRowParser } from "./flat-rows.ts";
 import { mayLoseDigits } from "./parse.ts";
 import { encodeJson, writeJsonLine } from "./encode.ts";
 
@@ -21,8 +22,14 @@ export function jsonlFormat<T>(options: JsonlOptions, rows: TypedRecords<T>): Fo
     },
     async read(file, range = WHOLE_FILE, output) {
       await readFrames(await asUtf8(file, options), range, frameLines, output, ({ text, lines }, { line }) => {
-        const isRisky = mayLoseDigits(text);
+        const parseFlat = lines.length > 1 ? flatRowParser(lines[0]) : undefined;
+        const isRisky = parseFlat !== undefined || mayLoseDigits(text);
         for (let i = 0; i < lines.length; i++) {
+          const flat = parseFlat?.(lines[i]);
+          if (flat) {
+            rows.emit(flat, line + i, output, lines[i]);
+            continue;
+          }
           // Files that were joined end to end may have a byte order mark on any line, which `trim` drops too.
           const raw = lines[i] !== "" && lines[i].charCodeAt(0) === 123 ? lines[i] : lines[i].trim();
           if (raw !== "") rows.emitJson(raw, line + i, isRisky, output);

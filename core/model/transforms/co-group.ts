@@ -1,4 +1,5 @@
 import { Bag } from "../../base/bag.ts";
+import { compile } from "../../base/compile.ts";
 import { invalidPipeline } from "../../base/errors.ts";
 import type { PCollection } from "../collection.ts";
 import { checkCollections, flatten } from "./flatten.ts";
@@ -30,12 +31,11 @@ export function coGroupByKey<Inputs extends KeyedInputs>(
 
   const tagged = names.map((name, i) => {
     const place = places[i];
-    const blank: Tagged = [place, ...names.map(() => null)];
+    const slots = stored.map((_, other) => (other + 1 === place ? "value" : "null"));
+    const tag = compile<(value: unknown) => Tagged>(`(value) => [${place}, ${slots.join()}]`);
     return addHelper(inputs[name], `${step}/${name}`, "map", (element: unknown) => {
-      const [key, value] = asPair(element);
-      const slots = blank.slice();
-      slots[place] = value;
-      return [key, slots];
+      const pair = asPair(element);
+      return [pair[0], tag(pair[1])];
     });
   });
   const grouped = addGroup(flatten(tagged), step, { label: "coGroupByKey", layout: stored.join() }, options);

@@ -96,11 +96,17 @@ export class FolderObjects implements Objects {
     };
   }
 
-  async copy(from: string, to: string, options: { generation?: string } = {}): Promise<void> {
+  async copy(from: string, to: string, options: { generation?: string; isImmutable?: boolean } = {}): Promise<void> {
     if (!this.#isLive(from, options.generation)) throw new ServiceError("not-found", `${from} is gone.`);
     const unfinished = this.#unfinishedPath(to);
-    inFolder(from, unfinished, () => fs.copyFileSync(this.pathOf(from), unfinished, fs.constants.COPYFILE_FICLONE));
+    inFolder(from, unfinished, () => {
+      const source = this.pathOf(from);
+      if (!(options.isImmutable && tryToLink(source, unfinished)))
+        fs.copyFileSync(source, unfinished, fs.constants.COPYFILE_FICLONE);
+    });
     this.#finish(unfinished, to);
+    // Renaming one link to a file over another does nothing.
+    fs.rmSync(unfinished, { force: true });
   }
 
   async delete(uri: string, options: { generation?: string } = {}): Promise<void> {
@@ -193,6 +199,16 @@ function appendToExisting(path: string, chunk: Uint8Array): void {
     fs.appendFileSync(file, chunk);
   } finally {
     fs.closeSync(file);
+  }
+}
+
+/** A link cannot cross file systems, and some have none. */
+function tryToLink(existing: string, path: string): boolean {
+  try {
+    fs.linkSync(existing, path);
+    return true;
+  } catch {
+    return false;
   }
 }
 

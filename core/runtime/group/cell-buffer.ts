@@ -1,12 +1,16 @@
 import { canonicalKey } from "../../base/keys.ts";
+import { type PackedValues, packValues } from "../../base/packed-values.ts";
 import { getOrCreate, SizeMeter, sizeOf } from "../../base/values.ts";
+import { storeAccumulator } from "../../model/combine-fn.ts";
 import type { Context } from "../../model/context.ts";
 import { mergesOf, type Window } from "../../model/windows.ts";
 import { type GroupNode, NO_VALUE } from "../../plan/graph.ts";
-import { type Cell, combineTimestamps } from "./cells.ts";
+import { type BufferedCell, combineTimestamps, MAX_CELL_VALUES } from "./cells.ts";
 import { KeyTable } from "./key-table.ts";
 
 const CELL_BYTES = 250;
+const OWNER_BYTES = 16;
+const MIN_PACKED_VALUES = 32;
 const WINDOW_BYTES = 200;
 /** Accumulators can grow, so a sample of them is measured again after this many inputs. */
 const REMEASURE_EVERY = 4096;
@@ -20,12 +24,13 @@ export class CellBuffer {
   readonly #combineFn: GroupNode["combineFn"];
   readonly #size = new SizeMeter();
   readonly #table = new KeyTable();
-  /** Their `rows` and `values` are filled in last. */
-  readonly #cells: Cell[] = [];
+  /** Their `rows` are filled in last. */
+  readonly #cells: BufferedCell[] = [];
   readonly #rows: number[] = [];
   readonly #accumulators: unknown[] = [];
   /** Values that are not combined, as they came, and the cell of each. */
-  readonly #values: unknown[] = [];
+  readonly #packs: { length: number; packed: PackedValues }[] = [];
+  #values: unknown[] = [];
   readonly #owners: number[] = [];
   /** Each window's number, by its end and then its start. */
   readonly #windows = new Map<number, Map<number, number>>();
@@ -54,22 +59,48 @@ export class CellBuffer {
     const found = this.#table.find(window, lookup);
     if (found >= 0) return this.#addTo(found, value, timestamp, at);
     this.#newCell(key, lookup, value, timestamp, at);
-    this.#table.add(found, window, lookup);
+    this.#table.add(lookup);
   }
 
-  /** Call it once. Each cell's `id` is its key's alone. */
-  cells(): Cell[] {
-    const [cells, rows, values, owners] = [this.#cells, this.#rows, this.#values, this.#owners];
-    const sorted = new Array<unknown>(values.length);
+  /** Packs the values that have come since the last call, while they are still young. */
+  pack(least = MIN_PACKED_VALUES): void {
+    if (this.#values.length < least) return;
+    const packed = packValues(this.#values);
+    this.#packs.push({ length: this.#values.length, packed });
+    this.#size.bytes += packed.bytes + OWNER_BYTES * this.#values.length;
+    this.#values = [];
+  }
+
+  /** Call it once. Each cell's `id` is its key's alone, and it has no values until `valuesOf` gives them. */
+  cells(): { cells: BufferedCell[]; valuesOf: (cell: BufferedCell) => Iterable<unknown[]> } {
+    this.pack(1);
+    const [cells, rows, owners, packs] = [this.#cells, this.#rows, this.#owners, this.#packs];
     const ends = new Int32Array(cells.length);
     for (let i = 1; i < cells.length; i++) ends[i] = ends[i - 1] + rows[i - 1];
-    for (let i = 0; i < values.length; i++) sorted[ends[owners[i]]++] = values[i];
-    for (let i = 0; i < cells.length; i++) {
-      cells[i].rows = rows[i];
-      cells[i].values =
-        this.#combineFn && rows[i] > 0 ? [this.#accumulators[i]] : sorted.slice(ends[i] - rows[i], ends[i]);
+    /** Two numbers for each value, cell by cell: its pack, and its place there. */
+    const places = new Int32Array(2 * owners.length);
+    for (let pack = 0, value = 0; pack < packs.length; pack++) {
+      for (let place = 0; place < packs[pack].length; place++) {
+        const at = 2 * ends[owners[value++]]++;
+        places[at] = pack;
+        places[at + 1] = place;
+      }
     }
-    return cells;
+    const unpack = (from: number, to: number): unknown[] => {
+      const values: unknown[] = [];
+      for (let i = from; i < to; i++) values.push(packs[places[2 * i]].packed.at(places[2 * i + 1]));
+      return values;
+    };
+    function* inParts(from: number, to: number): Generator<unknown[]> {
+      for (; from < to; from += MAX_CELL_VALUES) yield unpack(from, Math.min(from + MAX_CELL_VALUES, to));
+    }
+    for (let i = 0; i < cells.length; i++) cells[i].rows = rows[i];
+    const valuesOf = ({ index, rows }: BufferedCell): Iterable<unknown[]> => {
+      if (this.#combineFn) return [rows > 0 ? [storeAccumulator(this.#combineFn, this.#accumulators[index])] : []];
+      const [from, to] = [ends[index] - rows, ends[index]];
+      return rows <= MAX_CELL_VALUES ? [unpack(from, to)] : inParts(from, to);
+    };
+    return { cells, valuesOf };
   }
 
   #addToSession(
@@ -81,7 +112,7 @@ export class CellBuffer {
     at: Context,
   ): void {
     const found = this.#table.find(0, lookup);
-    const sessions = (all[found >= 0 ? found : this.#table.add(found, 0, lookup)] ??= []);
+    const sessions = (all[found >= 0 ? found : this.#table.add(lookup)] ??= []);
     const { window } = at;
     const place = firstEndingAfter(sessions, this.#cells, window.start);
     const cell = place < sessions.length ? this.#cells[sessions[place]] : undefined;
@@ -100,11 +131,11 @@ export class CellBuffer {
     const first = isValue && combineFn ? combineFn.addInput(combineFn.createAccumulator(at), value, at) : value;
     const id = typeof lookup === "string" ? lookup : canonicalKey(key);
     const { start, end } = at.window;
-    this.#cells.push({ id, key, start, end, timestamp, rows: 0, values: this.#values, progress: null });
+    this.#cells.push({ id, key, start, end, timestamp, rows: 0, index });
     this.#rows.push(Number(isValue));
     if (combineFn) this.#accumulators.push(first);
     else if (isValue) this.#keep(index, value);
-    this.#size.add(first);
+    if (combineFn) this.#size.add(first);
     this.#size.bytes += CELL_BYTES + id.length;
     return index;
   }
@@ -120,7 +151,6 @@ export class CellBuffer {
       }
     } else {
       this.#keep(index, value);
-      this.#size.add(value);
     }
     this.#rows[index]++;
     if (Number.isNaN(timestamp)) return;
@@ -145,7 +175,7 @@ export class CellBuffer {
   }
 }
 
-function firstEndingAfter(sessions: number[], cells: Cell[], time: number): number {
+function firstEndingAfter(sessions: number[], cells: BufferedCell[], time: number): number {
   let low = 0;
   for (let high = sessions.length; low < high;) {
     const middle = (low + high) >>> 1;

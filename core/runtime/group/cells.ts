@@ -19,6 +19,11 @@ export interface Cell {
   progress: unknown;
 }
 
+/** A cell whose values are still in a `CellBuffer`, where it has this `index`. */
+export interface BufferedCell extends Omit<Cell, "values" | "progress"> {
+  index: number;
+}
+
 /** Stands for a window's last instant, which moves when windows merge. */
 export const END_OF_WINDOW = NaN;
 
@@ -31,8 +36,8 @@ export function combineTimestamps({ timestampCombiner }: Windowing, a: number, b
  * Sorts cells whose IDs are still their keys' alone, and completes the IDs. Windows that merge are reduced together for
  * each key. Others sort by their end first, so that the windows which close together lie together.
  */
-export function inRunOrder(windowing: Windowing, cells: Cell[]): Cell[] {
-  const byKey = (a: Cell, b: Cell): number => (a.id < b.id ? -1 : a.id === b.id ? 0 : 1);
+export function inRunOrder(windowing: Windowing, cells: BufferedCell[]): BufferedCell[] {
+  const byKey = (a: BufferedCell, b: BufferedCell): number => (a.id < b.id ? -1 : a.id === b.id ? 0 : 1);
   if (mergesOf(windowing) || isGlobal(windowing)) return cells.sort(byKey);
   let last = { start: NaN, end: NaN, prefix: "" };
   for (const cell of cells.sort((a, b) => a.end - b.end || a.start - b.start || byKey(a, b))) {
@@ -45,7 +50,12 @@ export function inRunOrder(windowing: Windowing, cells: Cell[]): Cell[] {
 }
 
 const CELL_OVERHEAD_BYTES = 160;
-const MAX_CELL_VALUES = 4096;
+export const MAX_CELL_VALUES = 4096;
+
+/** A spread would give it another hidden class than other cells have, which slows all that reads them. */
+function partOf({ id, key, start, end, timestamp, progress }: Cell, rows: number, values: unknown[]): Cell {
+  return { id, key, start, end, timestamp, rows, values, progress };
+}
 
 /** Packs cells into frames of bounded size, dividing a cell that is too large for one. */
 export class RunWriter {
@@ -63,10 +73,10 @@ export class RunWriter {
     for (let i = 0; i < values.length - 1; i++) {
       this.#size.add(values[i]);
       if (this.#size.bytes < FRAME_BYTES && i + 1 - from < MAX_CELL_VALUES) continue;
-      this.#push({ ...cell, rows: 0, values: values.slice(from, (from = i + 1)) });
+      this.#push(partOf(cell, 0, values.slice(from, (from = i + 1))));
     }
     this.#size.add(values[values.length - 1]);
-    this.#push(from === 0 ? cell : { ...cell, values: values.slice(from) });
+    this.#push(from === 0 ? cell : partOf(cell, cell.rows, values.slice(from)));
   }
 
   endFrame(): void {

@@ -15,7 +15,7 @@ interface Cursor {
 /** Reads many sorted runs as one, holding a single frame of each. */
 export class Merger {
   readonly #objects: Objects;
-  readonly #cursors = new TinyQueue<Cursor>([], (a, b) => (a.id < b.id ? -1 : a.id > b.id ? 1 : a.order - b.order));
+  readonly #cursors = new TinyQueue<Cursor>([], (a, b) => (a.id === b.id ? a.order - b.order : a.id < b.id ? -1 : 1));
   readonly #opened: Cursor["frames"][] = [];
 
   constructor(objects: Objects) {
@@ -49,6 +49,6 @@ export class Merger {
 
   async #refill(cursor: Cursor): Promise<void> {
     const { value: frame } = await cursor.frames.next();
-    if (frame) this.#cursors.push({ ...cursor, frame, position: 0, id: frame[0].id });
+    if (frame) this.#cursors.push(Object.assign(cursor, { frame, position: 0, id: frame[0].id }));
   }
 }

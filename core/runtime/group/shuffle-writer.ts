@@ -1,6 +1,5 @@
 import { partitionOf } from "../../base/hash.ts";
 import { END_OF_TIME, START_OF_TIME } from "../../base/time.ts";
-import { storeAccumulator } from "../../model/combine-fn.ts";
 import type { Context } from "../../model/context.ts";
 import { asPair } from "../../model/transforms/group.ts";
 import { expiryOf, isGlobal, type Windowing } from "../../model/windows.ts";
@@ -12,7 +11,7 @@ import { type Block, BlockWriter } from "../protocol/blocks.ts";
 import type { Delivery } from "../protocol/delivery.ts";
 import type { Writer } from "../sink.ts";
 import { CellBuffer } from "./cell-buffer.ts";
-import { type Cell, END_OF_WINDOW, inRunOrder, RunWriter } from "./cells.ts";
+import { type BufferedCell, END_OF_WINDOW, inRunOrder, RunWriter } from "./cells.ts";
 import { tooLateFor } from "./panes.ts";
 
 /** How much is gathered in memory before it is sorted and written. */
@@ -79,6 +78,7 @@ export class ShuffleWriter implements Writer {
       this.#doubtful = undefined;
       for (const { pair, at } of doubtful) this.push(pair, at);
     }
+    this.#buffer.pack();
     if (this.#buffer.bytes > BUFFER_BYTES) await this.#spill();
   }
 
@@ -98,16 +98,21 @@ export class ShuffleWriter implements Writer {
   }
 
   async #spill(): Promise<void> {
-    const { partitions, combineFn } = this.#lane.node;
-    const byPartition: Cell[][] = this.#runs.map(() => []);
-    for (const cell of this.#buffer.cells()) {
-      byPartition[(partitionOf(cell.id, partitions) + this.#shift) % partitions].push(cell);
-      if (combineFn && cell.values.length > 0) cell.values[0] = storeAccumulator(combineFn, cell.values[0]);
-    }
+    const { partitions } = this.#lane.node;
+    const { cells, valuesOf } = this.#buffer.cells();
+    const byPartition: BufferedCell[][] = this.#runs.map(() => []);
+    for (const cell of cells) byPartition[(partitionOf(cell.id, partitions) + this.#shift) % partitions].push(cell);
     this.#buffer = new CellBuffer(this.#lane.node);
 
-    for (const [partition, cells] of byPartition.entries()) {
-      for (const cell of inRunOrder(this.#windowing, cells)) this.#runWriter.add(cell);
+    for (const [partition, unsorted] of byPartition.entries()) {
+      for (const cell of inRunOrder(this.#windowing, unsorted)) {
+        const { id, key, start, end, timestamp } = cell;
+        let { rows } = cell;
+        for (const values of valuesOf(cell)) {
+          this.#runWriter.add({ id, key, start, end, timestamp, rows, values, progress: null });
+          rows = 0;
+        }
+      }
       this.#runWriter.endFrame();
       const run = await this.#runWriter.blocks.endBlock();
       if (run) this.#runs[partition].push(run);
