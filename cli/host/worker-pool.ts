@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { Worker } from "node:worker_threads";
 import { type BirpcReturn, createBirpc } from "birpc";
 import type { LogEntry, Settings } from "../../core/runtime/runtime.ts";
@@ -40,6 +41,8 @@ interface Thread {
 
 /** Rows live briefly, and a young generation larger than the default lets far more of them die there. */
 const YOUNG_GENERATION_MB = 64;
+/** On a machine with memory to spare, V8 would let each thread's garbage grow to four times what is live. */
+const HEAP_GROWTH_FLAG = "--heap-growing-percent=60";
 
 /** Threads that each run one invocation at a time, as a function's instance does. */
 export class WorkerPool {
@@ -49,6 +52,7 @@ export class WorkerPool {
 
   /** The threads boot at once, while the caller is still compiling the pipeline. */
   constructor(size: number) {
+    setFlagsFromString(HEAP_GROWTH_FLAG);
     this.#threads = Array.from({ length: size }, () => this.#spawn());
   }
 

@@ -19,6 +19,7 @@ export async function scale({ rows, seed, only }) {
   const compare = (name, measure) => {
     if (!name.includes(only)) return;
     const [small, large] = [measure(1), measure(10)];
+    console.error(`${name}: ${seconds(small)}, ${seconds(large)}`);
     growth.push([
       name,
       seconds(small),
@@ -69,6 +70,7 @@ export async function scale({ rows, seed, only }) {
     const result = run(name, typeof data === "function" ? data() : data, { args: ["--workers", "1"] });
     assert.equal(result.summary.rowsWritten, rowsWritten(result), label);
     peaks.push([label, seconds(result), memory(result)]);
+    console.error(peaks.at(-1).join("  "));
   };
   const largeFile = () => {
     const folder = emptyFolder("large");
