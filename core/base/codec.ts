@@ -115,7 +115,7 @@ function arrayColumn(values: readonly unknown[], firstLength: number, depth: num
   return { type: "list", lengths, inner: toColumn(items, depth + 1) };
 }
 
-function fromColumn(column: Column): unknown[] {
+export function fromColumn(column: Column): unknown[] {
   let offset = 0;
   switch (column.type) {
     case "mixed":

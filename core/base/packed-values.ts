@@ -1,4 +1,4 @@
-import { type Column, shapeOf, toColumn } from "./codec.ts";
+import { type Column, fromColumn, shapeOf, toColumn } from "./codec.ts";
 import { SizeMeter } from "./values.ts";
 
 /**
@@ -25,8 +25,9 @@ function startsOf(lengths: Uint8Array | Uint32Array, size: SizeMeter): Uint32Arr
 
 function readerOf(column: Column, size: SizeMeter): (index: number) => unknown {
   switch (column.type) {
-    case "mixed": {
-      const { values } = column;
+    case "mixed":
+    case "withBags": {
+      const values = fromColumn(column);
       for (const value of values) size.add(value);
       return (i) => values[i];
     }
@@ -58,7 +59,9 @@ function readerOf(column: Column, size: SizeMeter): (index: number) => unknown {
       };
     }
     case "tuple": {
-      const [a, b, c] = column.columns.map((each) => readerOf(each, size));
+      const readers = column.columns.map((each) => readerOf(each, size));
+      const [a, b, c] = readers;
+      if (readers.length > 3) return (i) => readers.map((read) => read(i));
       return c ? (i) => [a(i), b(i), c(i)] : b ? (i) => [a(i), b(i)] : (i) => [a(i)];
     }
     case "record":
