@@ -12,7 +12,8 @@ export type FailRow = (destination: string | null, error: unknown, element: unkn
 
 /** Sends an element that cannot be written to `failedRows`, or makes it a dead letter if nothing reads those. */
 export function failedRowsOf(bundle: Bundle, node: SinkNode): FailRow {
-  if (!bundle.hasConsumers(node, FAILED_ROWS)) return (_, error, element, at) => bundle.reject(node.name, error, element, at);
+  if (!bundle.hasConsumers(node, FAILED_ROWS))
+    return (_, error, element, at) => bundle.reject(node.name, error, element, at);
   const emit = bundle.output(node, FAILED_ROWS);
   return (destination, error, element, at) => {
     const failed: FailedRow = {

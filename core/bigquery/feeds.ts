@@ -19,7 +19,8 @@ export function sourcesOf(sink: SinkNode): { source: SourceNode; shuffle?: Graph
   const found = new Map<GraphNode, GraphNode | undefined>([[sink, undefined]]);
   const visit = (node: GraphNode): void => {
     for (const { node: input, tag } of node.inputs) {
-      if (input.role === "sink" || tag === DEAD_LETTERS_OUTPUT || (input.role === "source" && tag !== MAIN_OUTPUT)) continue;
+      if (input.role === "sink" || tag === DEAD_LETTERS_OUTPUT || (input.role === "source" && tag !== MAIN_OUTPUT))
+        continue;
       const shuffle = input.role === "step" || input.role === "source" ? found.get(node) : input;
       if (found.has(input) && (found.get(input) ?? !shuffle)) continue;
       found.set(input, shuffle);
@@ -59,7 +60,10 @@ export function stagedSchema(schema: TableSchema, { merge, sourceFileColumn }: L
   }
   if (sourceFileColumn === undefined) return schema;
   const own = findField(schema.fields, sourceFileColumn);
-  const problem = own && (own.type !== "STRING" || own.mode === "REPEATED") ? "Make it a STRING." : columnNameProblem(sourceFileColumn);
+  const problem =
+    own && (own.type !== "STRING" || own.mode === "REPEATED")
+      ? "Make it a STRING."
+      : columnNameProblem(sourceFileColumn);
   if (problem) refuse(`sourceFileColumn: ${preview(sourceFileColumn)} cannot record a file. ${problem}`);
   return own ? schema : { fields: [...schema.fields, text(sourceFileColumn)] };
 }
@@ -83,7 +87,10 @@ export function requiringKeys({ fields }: TableSchema, merge: MergeOptions | und
 }
 
 /** Adds to a row the column that its feed needs, if it needs one. */
-export function rowStamper({ merge, sourceFileColumn }: LoadOptions): ((row: unknown, at: Context<unknown>) => unknown) | undefined {
+export function rowStamper({
+  merge,
+  sourceFileColumn,
+}: LoadOptions): ((row: unknown, at: Context<unknown>) => unknown) | undefined {
   const column = merge ? ORDER_COLUMN : sourceFileColumn;
   if (column === undefined) return undefined;
   const valueAt = merge ? rowOrder() : (at: Context<unknown>) => at.file?.uri ?? null;
@@ -97,7 +104,9 @@ function rowOrder(): (at: Context<unknown>) => string {
   let last: { of: unknown; prefix: string } | undefined;
   return ({ file, line, window, pane, timestamp }) => {
     if (last?.of !== (file ?? window)) {
-      const prefix = file ? `${sortableNumber(file.updated)} ${file.name} ${file.generation.padStart(20, "0")}` : sortableNumber(window.end);
+      const prefix = file
+        ? `${sortableNumber(file.updated)} ${file.name} ${file.generation.padStart(20, "0")}`
+        : sortableNumber(window.end);
       last = { of: file ?? window, prefix };
     }
     const place = file ? counter(line) : counter(pane.index) + sortableNumber(timestamp);

@@ -28,7 +28,10 @@ export function writeResult(output: <U>(tag: string) => PCollection<U>): WriteRe
     tag,
     { get: () => made.get(tag) ?? made.set(tag, output(tag)).get(tag) },
   ];
-  return Object.defineProperties({}, Object.fromEntries([FAILED_ROWS, "files", "loadJobs", "copyJobs"].map(lazily))) as WriteResult;
+  return Object.defineProperties(
+    {},
+    Object.fromEntries([FAILED_ROWS, "files", "loadJobs", "copyJobs"].map(lazily)),
+  ) as WriteResult;
 }
 
 /** Beam's BigQueryBatchFileLoads. This is the half that runs in a stage; the load-job function has the other. */
@@ -103,6 +106,8 @@ function checkSoleWriter(node: SinkNode, graph: Graph): void {
     if (other === node || other.role !== "sink" || other.sink.kind !== BIGQUERY_SINK) continue;
     const { name, removes } = describe(other);
     if (name !== undefined && name === own.name && (removes || own.removes))
-      refuse(`"${other.name}" and "${node.name}" both write ${name.replace(/^:/, "")}, and one would undo the other. Flatten their inputs into one write.`);
+      refuse(
+        `"${other.name}" and "${node.name}" both write ${name.replace(/^:/, "")}, and one would undo the other. Flatten their inputs into one write.`,
+      );
   }
 }

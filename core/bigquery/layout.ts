@@ -24,20 +24,33 @@ export function partitioningOf({ timePartitioning, rangePartitioning }: TableLay
 
 /** Only the partitioning and clustering that something has. */
 export function layoutOf({ timePartitioning, rangePartitioning, clustering }: TableLayout = {}): TableLayout {
-  return { ...(timePartitioning && { timePartitioning }), ...(rangePartitioning && { rangePartitioning }), ...(clustering && { clustering }) };
+  return {
+    ...(timePartitioning && { timePartitioning }),
+    ...(rangePartitioning && { rangePartitioning }),
+    ...(clustering && { clustering }),
+  };
 }
 
 /** What a new table needs for a decorator to make sense, if nothing else was said. */
 export function layoutForDecorator(table: TableReference): TableLayout {
-  const type = (["YEAR", "MONTH", "DAY", "HOUR"] as const).find((each) => ID_LENGTHS[each] === decoratorOf(table)?.length);
+  const type = (["YEAR", "MONTH", "DAY", "HOUR"] as const).find(
+    (each) => ID_LENGTHS[each] === decoratorOf(table)?.length,
+  );
   return type ? { timePartitioning: { type } } : {};
 }
 
 /** Checks a layout, against the schema if that is known, and gives it as BigQuery spells it. */
-export function parseLayout({ timePartitioning: time, rangePartitioning: range, clustering }: LayoutInput, schema?: TableSchema): TableLayout {
+export function parseLayout(
+  { timePartitioning: time, rangePartitioning: range, clustering }: LayoutInput,
+  schema?: TableSchema,
+): TableLayout {
   const checkColumn = (option: string, name: unknown, types?: string[]): void => {
     const field = typeof name === "string" && schema ? findField(schema.fields, name) : undefined;
-    if (typeof name === "string" && (!schema || (field && field.mode !== "REPEATED" && (types?.includes(field.type) ?? true)))) return;
+    if (
+      typeof name === "string" &&
+      (!schema || (field && field.mode !== "REPEATED" && (types?.includes(field.type) ?? true)))
+    )
+      return;
     const kind = types ? `a ${types.join(" or ")} column` : "a column";
     throw invalidPipeline(`${option}: ${preview(name)} is not ${kind} of the schema. Name one that is.`);
   };
@@ -46,15 +59,24 @@ export function parseLayout({ timePartitioning: time, rangePartitioning: range, 
   if (time) {
     const { type = "DAY", field, expirationMs } = time;
     if (typeof time !== "object" || !Object.hasOwn(ID_LENGTHS, type))
-      throw invalidPipeline(`timePartitioning: write it like { type: "DAY", field: "day" }, with HOUR, DAY, MONTH or YEAR.`);
-    if (field !== undefined) checkColumn("timePartitioning", field, ["TIMESTAMP", "DATETIME", ...(type === "HOUR" ? [] : ["DATE"])]);
+      throw invalidPipeline(
+        `timePartitioning: write it like { type: "DAY", field: "day" }, with HOUR, DAY, MONTH or YEAR.`,
+      );
+    if (field !== undefined)
+      checkColumn("timePartitioning", field, ["TIMESTAMP", "DATETIME", ...(type === "HOUR" ? [] : ["DATE"])]);
     layout.timePartitioning = { ...time, type, expirationMs: expirationMs?.toString() };
   }
   if (range) {
     checkColumn("rangePartitioning", range.field, ["INT64", "BIGINT"]);
     const [start, end, interval] = [range.range?.start, range.range?.end, range.range?.interval].map(String);
-    if (![start, end, interval].every((text) => /^-?\d+$/.test(text)) || BigInt(interval) <= 0 || BigInt(start) >= BigInt(end))
-      throw invalidPipeline("rangePartitioning: give a range of whole numbers, like { start: 0, end: 100, interval: 10 }.");
+    if (
+      ![start, end, interval].every((text) => /^-?\d+$/.test(text)) ||
+      BigInt(interval) <= 0 ||
+      BigInt(start) >= BigInt(end)
+    )
+      throw invalidPipeline(
+        "rangePartitioning: give a range of whole numbers, like { start: 0, end: 100, interval: 10 }.",
+      );
     layout.rangePartitioning = { field: range.field, range: { start, end, interval } };
   }
   if (clustering) {
@@ -79,7 +101,9 @@ export function partitionFinder(
   const field = findField(fields, layout.rangePartitioning?.field ?? layout.timePartitioning?.field ?? "");
   if (!field) return undefined;
   const read = valueReader({ ...field, mode: "NULLABLE" }, { wideIntegers: true });
-  const idOf = layout.rangePartitioning ? rangeIds(layout.rangePartitioning.range) : timeIds(layout.timePartitioning!.type);
+  const idOf = layout.rangePartitioning
+    ? rangeIds(layout.rangePartitioning.range)
+    : timeIds(layout.timePartitioning!.type);
   const decorator = decoratorOf(table);
   const lowerName = field.name.toLowerCase();
   let last = { value: null as unknown, id: "__NULL__" };
@@ -91,7 +115,11 @@ export function partitionFinder(
       last = { value, id: checked === null ? "__NULL__" : idOf(checked as never) };
     }
     if (decorator === undefined || decorator === last.id) return last.id;
-    throw new BadValueError(field.name, value, `is in the partition ${last.id}, and the row is bound for ${decorator}.`);
+    throw new BadValueError(
+      field.name,
+      value,
+      `is in the partition ${last.id}, and the row is bound for ${decorator}.`,
+    );
   };
 }
 

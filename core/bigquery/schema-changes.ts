@@ -1,7 +1,8 @@
 import type { SchemaUpdateOption, TableField } from "../ports/warehouse.ts";
 import { findField } from "./schema.ts";
 
-const sameType = (a: string, b: string): boolean => a === b || [a, b].every((type) => type === "INT64" || type === "BIGINT");
+const sameType = (a: string, b: string): boolean =>
+  a === b || [a, b].every((type) => type === "INT64" || type === "BIGINT");
 
 /** Inferred columns are staged as text, so a file that took one for any of these can be loaded as a STRING. */
 const SPELT_AS_TEXT = ["INT64", "BIGINT", "FLOAT64", "BOOL", "TIMESTAMP", "STRING"];
@@ -56,9 +57,12 @@ export function schemaChange(
       change.isChanged ||= isRelaxed;
       const result: TableField = isRelaxed ? { ...column, mode: "NULLABLE" } : column;
       if (!field) return result;
-      const fits = sameType(column.type, field.type) || (rules.grownFrom && commonType(column.type, field.type) === column.type);
+      const fits =
+        sameType(column.type, field.type) || (rules.grownFrom && commonType(column.type, field.type) === column.type);
       if (fits && (column.mode === "REPEATED") === (field.mode === "REPEATED"))
-        return column.fields ? { ...result, fields: merge(column.fields, field.fields ?? [], `${parent}${column.name}.`) } : result;
+        return column.fields
+          ? { ...result, fields: merge(column.fields, field.fields ?? [], `${parent}${column.name}.`) }
+          : result;
       change.problem ??= `The column ${parent}${column.name} is ${column.mode} ${column.type} in the table, and ${field.mode} ${field.type} in the rows.`;
       return field;
     });
@@ -67,7 +71,10 @@ export function schemaChange(
     if (added.length > 0 && !rules.schemaUpdateOptions.includes("ALLOW_FIELD_ADDITION"))
       change.problem ??= `The table has no column ${parent}${added[0].name}. Add it, or give schemaUpdateOptions: ["ALLOW_FIELD_ADDITION"].`;
     // The rows that are there have no value for a new column.
-    return [...kept, ...added.map((field): TableField => (field.mode === "REQUIRED" ? { ...field, mode: "NULLABLE" } : field))];
+    return [
+      ...kept,
+      ...added.map((field): TableField => (field.mode === "REQUIRED" ? { ...field, mode: "NULLABLE" } : field)),
+    ];
   };
   change.fields = merge(existing, incoming, "");
   return change;

@@ -67,7 +67,11 @@ export async function pay({ runtime }: Attempt, batch: Batch, known?: Pacer): Pr
 
 async function afterSetback(attempt: Attempt, { batch, failed }: JobsResult, levels: TempTable[][]): Promise<Progress> {
   const { runtime } = attempt;
-  if (!failed) return { batch, waitUntil: batch.notBefore ?? runtime.clock.now() + (runtime.settings.paced ? SLOW_POLL_MS : SECOND_MS) };
+  if (!failed)
+    return {
+      batch,
+      waitUntil: batch.notBefore ?? runtime.clock.now() + (runtime.settings.paced ? SLOW_POLL_MS : SECOND_MS),
+    };
   const { job, ...failure } = failed;
   const mayReload = !job.isScript && batch.round < MAX_ROUNDS;
   if (!mayReload || !(await hasLostTempTable(runtime, batch, levels))) {

@@ -93,12 +93,15 @@ export const rowsIn = (files: StagedFile[]): number => files.reduce((rows, file)
 
 /** The groups with only the parts that `keeps` picks. */
 export function onlyParts(groups: Group[], keeps: (part: Part) => boolean): Group[] {
-  return groups.map((group) => ({ ...group, parts: group.parts.filter(keeps) })).filter(({ parts }) => parts.length > 0);
+  return groups
+    .map((group) => ({ ...group, parts: group.parts.filter(keeps) }))
+    .filter(({ parts }) => parts.length > 0);
 }
 
 /** Ends a batch before the job that it may have inherited from a parked one has been asked for, so that ID lives on. */
 export function abandoned(batch: Batch, reason: string): Batch {
-  const isUntried = batch.isWritten === (batch.retry?.isWritten ?? false) && !batch.failures[WRITE_JOB] && !batch.failures[AFTER_JOB];
+  const isUntried =
+    batch.isWritten === (batch.retry?.isWritten ?? false) && !batch.failures[WRITE_JOB] && !batch.failures[AFTER_JOB];
   return ended(batch, { reason, unsettledJobId: isUntried ? batch.retry?.jobId : undefined });
 }
 

@@ -39,7 +39,10 @@ export const destinationActor: Actor<Head, LoadItem | VersionNotice> = {
 };
 
 /** Moves entries from the inbox into the head. `isAll` is false if more may be left. */
-async function collect(turn: Turn<LoadItem>, head: Head): Promise<{ head: Head; taken: Entry<LoadItem>[]; isAll: boolean }> {
+async function collect(
+  turn: Turn<LoadItem>,
+  head: Head,
+): Promise<{ head: Head; taken: Entry<LoadItem>[]; isAll: boolean }> {
   const taken = await turn.inbox(INBOX_PAGE);
   const since = turn.attempt.runtime.clock.now();
   const groups = new Map(head.waiting.map((group) => [group.key, { ...group, parts: [...group.parts] }]));
@@ -70,12 +73,15 @@ function wantsMore({ lane }: Turn<LoadItem>, { waiting }: Head): boolean {
 async function startBatch(turn: Turn<LoadItem>, stored: Head): Promise<Outcome> {
   const { attempt, lane } = turn;
   const { runtime } = attempt;
-  const { head, taken, isAll } = wantsMore(turn, stored) ? await collect(turn, stored) : { head: stored, taken: [], isAll: true };
+  const { head, taken, isAll } = wantsMore(turn, stored)
+    ? await collect(turn, stored)
+    : { head: stored, taken: [], isAll: true };
   if (head.waiting.length === 0 || (!isAll && wantsMore(turn, head))) return { head, taken };
 
   // Waiting comes before sealing, so that all that arrives meanwhile shares the job.
   const { target, since } = nextGroup(head.waiting, lane.node.traits.bounded);
-  const frequencyMs = runtime.settings.paced && !lane.node.traits.bounded ? target.options.triggeringFrequencyMs : undefined;
+  const frequencyMs =
+    runtime.settings.paced && !lane.node.traits.bounded ? target.options.triggeringFrequencyMs : undefined;
   const triggerAt = frequencyMs ? (Math.floor(since / frequencyMs) + 1) * frequencyMs : 0;
   const pacer = await Pacer.read(runtime, target.table, target.options);
   const waitUntil = Math.max(triggerAt, pacer.jobAt);
@@ -95,12 +101,16 @@ async function continueBatch(turn: Turn<LoadItem>, head: Head): Promise<Outcome>
     return { ...finished, head: { ...head, batch: unfinished }, outputHold: head.hold };
   }
   const advanced = { ...head, batch };
-  if (waitUntil === undefined || turn.lane.node.traits.bounded || !wantsMore(turn, head)) return { head: advanced, writes, waitUntil };
+  if (waitUntil === undefined || turn.lane.node.traits.bounded || !wantsMore(turn, head))
+    return { head: advanced, writes, waitUntil };
   const { head: fuller, taken } = await collect(turn, advanced);
   return { head: fuller, taken, writes, waitUntil };
 }
 
-async function toStep({ attempt }: Turn<LoadItem>, { head, waitUntil, ...step }: Outcome): Promise<Step<Head, LoadItem>> {
+async function toStep(
+  { attempt }: Turn<LoadItem>,
+  { head, waitUntil, ...step }: Outcome,
+): Promise<Step<Head, LoadItem>> {
   const { clock } = attempt.runtime;
   const { batch } = head;
   const groups = [...(batch?.groups ?? []), ...head.waiting];

@@ -21,11 +21,15 @@ interface FileTables extends FileVersion {
  * Where a function picks the tables and files replace their earlier rows, each version of a file passes through here.
  * A table that has rows of an earlier version is told of the new one, even if none of its rows go there.
  */
-export async function routeFiles<State>(turn: Turn<LoadItem | VersionNotice>): Promise<Step<State, LoadItem | VersionNotice>> {
+export async function routeFiles<State>(
+  turn: Turn<LoadItem | VersionNotice>,
+): Promise<Step<State, LoadItem | VersionNotice>> {
   const { lane, attempt } = turn;
   const entries = await turn.inbox(MAX_DELIVERIES);
   const idOf = (uri: string): string => `file-tables~${digest(`${lane.key} ${uri}`)}`;
-  const ids = [...new Set(entries.flatMap(({ envelope: { origin } }) => (origin?.file ? [idOf(origin.file.uri)] : [])))];
+  const ids = [
+    ...new Set(entries.flatMap(({ envelope: { origin } }) => (origin?.file ? [idOf(origin.file.uri)] : []))),
+  ];
   const stored = await readRecords<FileTables>(attempt.runtime.documents, "runs", ids);
   const records = new Map(ids.map((id, i) => [id, stored[i].value]));
   const deliveries: Delivery[] = [];
@@ -53,7 +57,9 @@ export async function routeFiles<State>(turn: Turn<LoadItem | VersionNotice>): P
     }
     for (const item of items) deliveries.push({ ...deliveryOf(lane.key, item), origin });
   }
-  const writes = ids.flatMap((id, i) => (records.get(id) === stored[i].value ? [] : [stored[i].replace(records.get(id)!)]));
+  const writes = ids.flatMap((id, i) =>
+    records.get(id) === stored[i].value ? [] : [stored[i].replace(records.get(id)!)],
+  );
   const outputHold = earliest(taken.map(({ fields }) => fields.hold));
   return { state: undefined, taken, deliveries, outputHold, writes, counts: { rowsSuperseded } };
 }

@@ -15,7 +15,12 @@ export function partitionFiles(
   for (const file of files) {
     const last = partitions.at(-1);
     sizeBytes += file.sizeBytes;
-    if (last && last.length < maxFilesPerPartition && sizeBytes <= maxPartitionSize && isAvro(last[0]) === isAvro(file)) {
+    if (
+      last &&
+      last.length < maxFilesPerPartition &&
+      sizeBytes <= maxPartitionSize &&
+      isAvro(last[0]) === isAvro(file)
+    ) {
       last.push(file);
     } else {
       partitions.push([file]);

@@ -27,19 +27,33 @@ export function filesToLoad({ groups, emptyFile }: Batch): StagedFile[] {
   return emptyFile ? [emptyFile] : filesOf(groups);
 }
 
-export function loadConfiguration(batch: Batch, files: StagedFile[], destinationTable: TableReference): LoadConfiguration {
-  const avro = { sourceFormat: "AVRO", useAvroLogicalTypes: true, decimalTargetTypes: ["NUMERIC", "BIGNUMERIC"] } as const;
+export function loadConfiguration(
+  batch: Batch,
+  files: StagedFile[],
+  destinationTable: TableReference,
+): LoadConfiguration {
+  const avro = {
+    sourceFormat: "AVRO",
+    useAvroLogicalTypes: true,
+    decimalTargetTypes: ["NUMERIC", "BIGNUMERIC"],
+  } as const;
   return {
     ...batch.target.additionalParameters,
     ...batch.layout,
-    ...(isAvro(files[0]) ? { ...avro, decimalTargetTypes: [...avro.decimalTargetTypes] } : { sourceFormat: "NEWLINE_DELIMITED_JSON" }),
+    ...(isAvro(files[0])
+      ? { ...avro, decimalTargetTypes: [...avro.decimalTargetTypes] }
+      : { sourceFormat: "NEWLINE_DELIMITED_JSON" }),
     sourceUris: files.map((file) => file.staged),
     destinationTable,
     schema: schemaForBigQuery(batch.schema),
   };
 }
 
-export function copyConfiguration(batch: Batch, sourceTables: TableReference[], destinationTable: TableReference): CopyConfiguration {
+export function copyConfiguration(
+  batch: Batch,
+  sourceTables: TableReference[],
+  destinationTable: TableReference,
+): CopyConfiguration {
   const { destinationEncryptionConfiguration } = batch.target.additionalParameters ?? {};
   const encryption = destinationEncryptionConfiguration ? { destinationEncryptionConfiguration } : {};
   return { ...encryption, sourceTables, destinationTable };
@@ -59,12 +73,20 @@ export function tempTableLevels({ projectId, tempDataset }: Settings, batch: Bat
   const dataset = tempDataset === undefined ? target.table : { projectId, datasetId: tempDataset };
   const named = (kind: string, index: number): Pick<TempTable, "name" | "table"> => {
     const name = `${kind}_${round}_${index}`;
-    return { name, table: { projectId: dataset.projectId, datasetId: dataset.datasetId, tableId: `weirflow_temp_${batch.id}_${name}` } };
+    return {
+      name,
+      table: {
+        projectId: dataset.projectId,
+        datasetId: dataset.datasetId,
+        tableId: `weirflow_temp_${batch.id}_${name}`,
+      },
+    };
   };
   const dispositions = { createDisposition: "CREATE_IF_NEEDED", writeDisposition: "WRITE_APPEND" } as const;
   // A copy needs the destination's layout. SQL does not, and would trip over a required partition filter.
   const order = merge ? [{ name: ORDER_COLUMN, type: "STRING", mode: "NULLABLE" } as const] : [];
-  const shaped = route === "sql" ? { ...batch, layout: {}, schema: { fields: [...batch.schema.fields, ...order] } } : batch;
+  const shaped =
+    route === "sql" ? { ...batch, layout: {}, schema: { fields: [...batch.schema.fields, ...order] } } : batch;
   const levels = [
     partitionFiles(filesToLoad(batch), target.options).map((files, i): TempTable => {
       const { name, table } = named("load", i);
@@ -93,7 +115,11 @@ export async function fillTempTables(attempt: Attempt, given: Batch, levels: Tem
     result = await runJobs(attempt, result.batch, level);
     const made = level.filter(({ name }) => result.batch.succeeded[name] && !given.succeeded[name]);
     const expirationTime = String(Math.floor(clock.now() + TEMP_TABLE_LIFE_MS));
-    await pMap(made, ({ table }) => unless("not-found", warehouse.patchTable({ tableReference: table, expirationTime })), PARALLEL);
+    await pMap(
+      made,
+      ({ table }) => unless("not-found", warehouse.patchTable({ tableReference: table, expirationTime })),
+      PARALLEL,
+    );
   }
   return result;
 }

@@ -16,7 +16,9 @@ export async function prepareTable({ warehouse }: Runtime, batch: Batch): Promis
   const { options, additionalParameters: more } = batch.target;
   const tableReference = baseTable(batch.target.table);
   const schema = schemaForBigQuery(batch.schema);
-  const encryption = more?.destinationEncryptionConfiguration ? { encryptionConfiguration: more.destinationEncryptionConfiguration } : {};
+  const encryption = more?.destinationEncryptionConfiguration
+    ? { encryptionConfiguration: more.destinationEncryptionConfiguration }
+    : {};
   try {
     const table = await warehouse.getTable(tableReference);
     if (table) {
@@ -32,7 +34,10 @@ export async function prepareTable({ warehouse }: Runtime, batch: Batch): Promis
     const tombstones = tombstoneTable(tableReference, options.merge);
     if (tombstones) {
       const fields = [...options.merge!.keys, options.merge!.newestBy!].map((name) => findField(schema.fields, name)!);
-      await unless("conflict", warehouse.insertTable({ ...encryption, tableReference: tombstones, schema: { fields } }));
+      await unless(
+        "conflict",
+        warehouse.insertTable({ ...encryption, tableReference: tombstones, schema: { fields } }),
+      );
     }
     return undefined;
   } catch (error) {
@@ -56,17 +61,38 @@ function writeConfiguration({ sqlDialect }: Settings, batch: Batch, sources: Tab
     return replaceRows(sqlDialect, write, column === undefined ? undefined : { column, files: batch.replacedFiles });
   }
   if (batch.route === "copy") {
-    const copy = copyConfiguration(batch, sources.map((source) => samePartition(batch, source)), table);
+    const copy = copyConfiguration(
+      batch,
+      sources.map((source) => samePartition(batch, source)),
+      table,
+    );
     // A copy has no WRITE_TRUNCATE_DATA. It is used for that only where no schema or constraint can be lost.
-    return { copy: { ...copy, createDisposition, writeDisposition: writeDisposition === "WRITE_TRUNCATE_DATA" ? "WRITE_TRUNCATE" : writeDisposition } };
+    return {
+      copy: {
+        ...copy,
+        createDisposition,
+        writeDisposition: writeDisposition === "WRITE_TRUNCATE_DATA" ? "WRITE_TRUNCATE" : writeDisposition,
+      },
+    };
   }
-  const keepsSchema = writeDisposition === "WRITE_TRUNCATE" ? decoratorOf(table) !== undefined : writeDisposition !== "WRITE_EMPTY";
-  const schemaUpdateOptions = keepsSchema && options.schemaUpdateOptions.length > 0 ? options.schemaUpdateOptions : undefined;
-  return { load: { ...loadConfiguration(batch, filesToLoad(batch), table), createDisposition, writeDisposition, schemaUpdateOptions } };
+  const keepsSchema =
+    writeDisposition === "WRITE_TRUNCATE" ? decoratorOf(table) !== undefined : writeDisposition !== "WRITE_EMPTY";
+  const schemaUpdateOptions =
+    keepsSchema && options.schemaUpdateOptions.length > 0 ? options.schemaUpdateOptions : undefined;
+  return {
+    load: {
+      ...loadConfiguration(batch, filesToLoad(batch), table),
+      createDisposition,
+      writeDisposition,
+      schemaUpdateOptions,
+    },
+  };
 }
 
 export function afterLoadJob({ sqlDialect }: Settings, { target }: Batch, sources: TableReference[]): PlannedJob {
   const sql = afterLoadSql(sqlDialect, target.options, target.table, sources[0]);
-  const isAtomic = !/;\s*\S/.test(sql) || /^\s*BEGIN(?:\s+TRANSACTION)?\s*;(?:(?!COMMIT).)*COMMIT(?:\s+TRANSACTION)?\s*;?\s*$/is.test(sql);
+  const isAtomic =
+    !/;\s*\S/.test(sql) ||
+    /^\s*BEGIN(?:\s+TRANSACTION)?\s*;(?:(?!COMMIT).)*COMMIT(?:\s+TRANSACTION)?\s*;?\s*$/is.test(sql);
   return { name: AFTER_JOB, configuration: queryConfiguration(sqlDialect, sql), isScript: !isAtomic };
 }

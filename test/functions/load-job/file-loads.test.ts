@@ -15,9 +15,14 @@ describe("Beam's numbers", () => {
   const filesByTable = async (options: object) => {
     const bq = project();
     await bq.run(elements, (row) => row.table, { ...byTable, ...options });
-    expect(await Promise.all(["d.t1", "d.t2", "d.t3"].map(async (table) => (await bq.rows(table)).length))).toEqual([7, 3, 1]);
+    expect(await Promise.all(["d.t1", "d.t2", "d.t3"].map(async (table) => (await bq.rows(table)).length))).toEqual([
+      7, 3, 1,
+    ]);
     await bq.expectOnly("t1", "t2", "t3");
-    const loads = bq.jobs.map(({ configuration: { load } }) => [load!.destinationTable.tableId, load!.sourceUris.length]);
+    const loads = bq.jobs.map(({ configuration: { load } }) => [
+      load!.destinationTable.tableId,
+      load!.sourceUris.length,
+    ]);
     return Object.fromEntries(loads);
   };
 
@@ -33,16 +38,25 @@ describe("Beam's numbers", () => {
     [[1000, 0], 1000, 1, [1, 1]],
     [[2000, 50], 1000, 10, [1, 1]],
     [[], 1000, 1, []],
-  ])("files of %j bytes, at most %i bytes and %i files, make partitions of %j", (sizes, maxPartitionSize, maxFilesPerPartition, lengths) => {
-    const files = sizes.map((sizeBytes) => ({ staged: "f.json", sizeBytes, rows: 1 }));
-    expect(partitionFiles(files, { maxPartitionSize, maxFilesPerPartition }).map((files) => files.length)).toEqual(lengths);
-  });
+  ])(
+    "files of %j bytes, at most %i bytes and %i files, make partitions of %j",
+    (sizes, maxPartitionSize, maxFilesPerPartition, lengths) => {
+      const files = sizes.map((sizeBytes) => ({ staged: "f.json", sizeBytes, rows: 1 }));
+      expect(partitionFiles(files, { maxPartitionSize, maxFilesPerPartition }).map((files) => files.length)).toEqual(
+        lengths,
+      );
+    },
+  );
 
   test("one partition is loaded directly, and six through six temporary tables and one copy", async () => {
     const bq = project();
     expect((await bq.run(elements, "d.one", byTable)).counts).toMatchObject({ loadJobs: 1, rowsWritten: 11 });
     const limits = { maxFileSize: 45, maxPartitionSize: 80, maxFilesPerPartition: 2 };
-    expect((await bq.run(elements, "d.six", { ...byTable, ...limits })).counts).toMatchObject({ loadJobs: 6, copyJobs: 1, rowsWritten: 11 });
+    expect((await bq.run(elements, "d.six", { ...byTable, ...limits })).counts).toMatchObject({
+      loadJobs: 6,
+      copyJobs: 1,
+      rowsWritten: 11,
+    });
     expect(await bq.rows("d.six")).toHaveLength(11);
     await bq.expectOnly("one", "six");
   });
@@ -67,8 +81,12 @@ describe.each(paths)("%s", (_, path) => {
 
   test("CREATE_NEVER needs the table, whose schema is used if none is given", async () => {
     const bq = project();
-    expect((await bq.run(ids(1, 2, 3), "d.t", { ...options, createDisposition: "CREATE_NEVER" })).error).toMatch(/notFound/);
-    expect((await bq.run(ids(1, 2, 3), "d.t", path)).error).toMatch(/local:d\.t does not exist\. Give toBigQuery a schema/);
+    expect((await bq.run(ids(1, 2, 3), "d.t", { ...options, createDisposition: "CREATE_NEVER" })).error).toMatch(
+      /notFound/,
+    );
+    expect((await bq.run(ids(1, 2, 3), "d.t", path)).error).toMatch(
+      /local:d\.t does not exist\. Give toBigQuery a schema/,
+    );
     await bq.expectOnly();
     await bq.given("d.t", { schema });
     await bq.run(ids(1, 2, 3), "d.t", { ...path, createDisposition: "CREATE_NEVER" });
@@ -79,7 +97,10 @@ describe.each(paths)("%s", (_, path) => {
   test("adds and relaxes columns, nested ones too, only when allowed", async () => {
     const bq = project();
     const shaped = (mode: string, ...more: object[]) =>
-      [{ name: "id", type: "INT64", mode }, { name: "r", type: "RECORD", fields: [{ name: "a", type: "INT64", mode }, ...more] }] as never;
+      [
+        { name: "id", type: "INT64", mode },
+        { name: "r", type: "RECORD", fields: [{ name: "a", type: "INT64", mode }, ...more] },
+      ] as never;
     await bq.given("d.t", { schema: shaped("REQUIRED"), rows: [{ id: 1, r: { a: 1 } }] });
     const wider = { ...path, schema: shaped("NULLABLE", { name: "b", type: "STRING" }) };
     const rows = [{ id: 2, r: { b: "x" } }, {}, { id: 3 }];
@@ -119,7 +140,8 @@ describe.each(paths)("%s", (_, path) => {
       if (name === "a_json") return JSON.stringify(value);
       if (value instanceof Uint8Array) return Buffer.from(value).toString("base64");
       if (Array.isArray(value)) return value.map((item) => printed(item));
-      if (typeof value === "object") return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, printed(item, key)]));
+      if (typeof value === "object")
+        return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, printed(item, key)]));
       return name === "a_float64" && Number.isFinite(value) ? value : `${value as string}`;
     };
     expect(await bq.rows("d.t")).toEqual(printed(edgeRows));
@@ -145,7 +167,8 @@ test("tables, their schemas and their options come from functions of side inputs
       toBigQuery((row, { sides }) => `d.${sides.names.get((row.id % 2) as 0 | 1)}`, {
         sides,
         schema: (table, { sides }) => (table === `d.${sides.names.get(1)}` ? schema : "id:INT64"),
-        rangePartitioning: (table) => (table === "d.odd" ? { field: "id", range: { start: 0, end: 10, interval: 2 } } : undefined),
+        rangePartitioning: (table) =>
+          table === "d.odd" ? { field: "id", range: { start: 0, end: 10, interval: 2 } } : undefined,
         additionalParameters: (table) => ({ destinationTableProperties: { description: table } }),
       }),
     );
@@ -153,14 +176,21 @@ test("tables, their schemas and their options come from functions of side inputs
   await bq.deploy(routed).run();
   expect(await bq.rows("d.even")).toEqual([{ id: "2" }]);
   expect(await bq.rows("d.odd")).toEqual(["1", "3"].map((id) => ({ id, name: null })));
-  expect(await bq.table("d.odd")).toMatchObject({ description: "d.odd", rangePartitioning: { range: { interval: "2" } } });
+  expect(await bq.table("d.odd")).toMatchObject({
+    description: "d.odd",
+    rangePartitioning: { range: { interval: "2" } },
+  });
 });
 
 test("later steps read the files, the jobs and the failed rows", async () => {
   const bq = project();
   const audited = pipeline("test", (p) => {
-    const written = p.create<Record<string, unknown>>([...ids(1, 2, 3), { id: "x" }]).write(toBigQuery("d.t", { schema, ...manyParts }));
-    const log = (kind: string) => async ([table]: [string, unknown]) => ({ kind, table });
+    const written = p
+      .create<Record<string, unknown>>([...ids(1, 2, 3), { id: "x" }])
+      .write(toBigQuery("d.t", { schema, ...manyParts }));
+    const log =
+      (kind: string) =>
+      async ([table]: [string, unknown]) => ({ kind, table });
     p.flatten(
       written.files.map(log("file")),
       written.loadJobs.map(log("load")),
@@ -183,7 +213,10 @@ test("a row outside the named partition is a bad row, and too many partitions ar
 });
 
 test("files are staged under tempLocation, and temporary tables in the temporary dataset", async () => {
-  const bq = project({ tempDataset: "scratch" }, { datasetLocation: ({ datasetId }) => (datasetId === "gone" ? undefined : "europe-west4") });
+  const bq = project(
+    { tempDataset: "scratch" },
+    { datasetLocation: ({ datasetId }) => (datasetId === "gone" ? undefined : "europe-west4") },
+  );
   await bq.run(ids(1, 2, 3), "d.t", { schema, ...manyParts, tempLocation: "gs://elsewhere/tmp" });
   expect(bq.jobs[0]).toMatchObject({
     jobReference: { location: "europe-west4" },
@@ -206,7 +239,10 @@ test("rows of tables with no open file are spilled, and all arrive", async () =>
   bq.objects.create = (uri) => (created.push(uri), create(uri));
   await bq.deploy(large).run();
   expect(created.filter((uri) => uri.endsWith(".spill"))).toHaveLength(1);
-  const { rows } = await bq.real.query("local", "SELECT count(*) AS n FROM d.t1 WHERE name = repeat((id % 10)::VARCHAR, 1048576)");
+  const { rows } = await bq.real.query(
+    "local",
+    "SELECT count(*) AS n FROM d.t1 WHERE name = repeat((id % 10)::VARCHAR, 1048576)",
+  );
   expect(rows).toEqual([{ n: "10" }]);
   await bq.expectOnly("t0", "t1", "t2");
 });
@@ -239,7 +275,10 @@ describe("unknown fields", () => {
   test("are kept in a JSON column", async () => {
     const bq = project();
     await bq.run([...rows, { id: 4 }], "d.t", { schema, unknownFields: { into: "rest" } });
-    expect((await bq.rows("d.t")).map(({ rest }) => rest)).toEqual([...rows.map(({ id, ...rest }) => JSON.stringify(rest)), null]);
+    expect((await bq.rows("d.t")).map(({ rest }) => rest)).toEqual([
+      ...rows.map(({ id, ...rest }) => JSON.stringify(rest)),
+      null,
+    ]);
   });
 });
 
