@@ -40,15 +40,8 @@ function scheduledWork(runtime: Runtime): Promise<Work[]> {
   return dueWork(runtime, END_OF_TIME, LIST_LIMIT);
 }
 
-/** Picks up what an earlier process left. Its leases are known to be dead, and count against no task. */
-export async function recover(runtime: Runtime): Promise<void> {
-  // This process may have the param that they lacked.
-  const lacking = (await listParked(runtime)).filter(({ envelope }) => isMissingParam(envelope.error));
-  if (lacking.length > 0)
-    await unpark(
-      runtime,
-      lacking.map(({ id }) => id),
-    );
+/** Picks up what an earlier process left, whose leases are dead and count against no task, and then calls `start`. */
+export async function recover(runtime: Runtime, start?: () => Promise<unknown>): Promise<void> {
   const open = (await scheduledWork(runtime)).filter((work) => !isHeld(runtime, work));
   const freeing = open
     .filter(({ envelope }) => envelope.lease ?? envelope.notBefore)
@@ -57,6 +50,15 @@ export async function recover(runtime: Runtime): Promise<void> {
       tryCommit(runtime.documents, [setWork({ ...work, envelope: { ...work.envelope, notBefore: undefined } })]),
     );
   await Promise.all(freeing);
+  // New work starts only now, or its leases would be taken for dead ones too.
+  await start?.();
+  // This process may have the param that they lacked.
+  const lacking = (await listParked(runtime)).filter(({ envelope }) => isMissingParam(envelope.error));
+  if (lacking.length > 0)
+    await unpark(
+      runtime,
+      lacking.map(({ id }) => id),
+    );
   await wake(runtime, open.map(wakeIdOf));
 }
 
@@ -89,14 +91,13 @@ export async function runToEnd(host: Host, options: { maxBadRows?: number } = {}
 
 async function runBounded(host: Host, options: { maxBadRows?: number }): Promise<Pick<RunResult, "counts" | "error">> {
   const { runtime } = host;
-  const { signature, isReplay } = await startRun(runtime, options);
-  await recover(runtime);
+  await recover(runtime, () => startRun(runtime, options));
   await settle(host, Infinity);
   const { value: run } = await readRun(runtime.documents);
   if (!run?.counts)
     throw new WeirflowError("failed", "The run has work left that nothing will do. `weirflow status` shows it.");
   // That was an interrupted replay, or a run of another graph that had begun to write, and had to be finished first.
-  if (isReplay || signature !== runtime.plan.signature) return runBounded(host, options);
+  if (run.isReplay || run.signature !== runtime.plan.signature) return runBounded(host, options);
   return { counts: run.counts, error: run.error };
 }
 
@@ -107,9 +108,10 @@ async function runLive(host: Host): Promise<Pick<RunResult, "counts" | "error">>
     throw new WeirflowError("failed", "The pipeline is paused. `weirflow resume` lets it go on.");
   const before = await readTallies(documents, LIVE);
   const hasLookups = plan.nodes.some((node) => node.role === "view" && node.traits.bounded);
-  await catchUp(runtime);
-  if (hasLookups) await startRun(runtime);
-  await recover(runtime);
+  await recover(runtime, async () => {
+    await catchUp(runtime);
+    if (hasLookups) await startRun(runtime);
+  });
   await settle(host, LIVE_HORIZON_MS);
   const undone = Object.fromEntries(Object.entries(before).map(([name, amount]) => [name, -amount]));
   const lookups = hasLookups ? (await readRun(documents)).value : undefined;
