@@ -63,7 +63,7 @@ test.each([
   ["SELECT DATE_TRUNC(DATE '2026-01-01', ISOWEEK)", "ISOWEEK"],
   ["SELECT DATE_TRUNC(DATE '2026-01-01', WEEK(MONDAY))", "WEEK"],
   ["SELECT DATE(CURRENT_TIMESTAMP(), 'Asia/Tokyo')", "time zone"],
-  ["SELECT EXTRACT(HOUR FROM CURRENT_TIMESTAMP() AT TIME ZONE 'Asia/Tokyo')", "TIME ZONE"],
+  ["SELECT EXTRACT(HOUR FROM CURRENT_TIMESTAMP() AT TIME ZONE 'Asia/Tokyo')", "AT_TIME_ZONE"],
   ["SELECT CAST(1.0 AS STRING)", "CAST from FLOAT64 to STRING"],
   [String.raw`SELECT '\u00e9'`, String.raw`escape \u`],
   ["SELECT customer FROM shop.orders GROUP BY ROLLUP (customer)", "ROLLUP"],

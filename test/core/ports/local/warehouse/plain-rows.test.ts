@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { jsonRowEncoder } from "../../../../../core/bigquery/row-encoder.ts";
+import { encoderFor } from "../../../../../core/bigquery/row-encoder.ts";
 import { FolderObjects } from "../../../../../core/ports/local/folder-objects.ts";
 import { plainRowSkipper, plainValuePattern } from "../../../../../core/ports/local/warehouse/plain-rows.ts";
 import { scratchFolder } from "../../../../contract/scratch.ts";
@@ -41,7 +41,7 @@ test("the rows that pipelines stage are plain, with declared or inferred columns
   const schema = schemaOf("i:INT64", "f:FLOAT64", "z:FLOAT64", "b:BOOL", "n:NUMERIC", "t:TIMESTAMP", "s:STRING");
   const row = { i: 8e15, f: 0.1 + 0.2, z: -0, b: false, n: "1.5", t: "2026-01-02T03:04:05.000006Z", s: "é\n" };
   for (const fields of [schema.fields, schema.fields.map((field) => ({ ...field, isInferred: true }))]) {
-    const line = Buffer.from(jsonRowEncoder(fields)(row));
+    const line = Buffer.from(encoderFor(fields)(row));
     expect(plainRowSkipper(schema.fields)(line.toString("latin1"), 0)).toBe(line.length);
     await succeeds(load("t", line, { schema, writeDisposition: "WRITE_TRUNCATE" }));
     expect(await rows("t")).toEqual([{ ...row, i: "8000000000000000" }]);
