@@ -40,7 +40,7 @@ export function runPipeline(name, params, { args = [], dir } = {}) {
   return weirflow(["run", join(import.meta.dirname, `pipelines/${name}.ts`), ...given, ...args], dir);
 }
 
-/** The same for the same rows in any order, however each program spells a time, a number or an empty note. */
+/** The same for the same rows in any order, however each program spells a time or a number, or names a word. */
 export async function fingerprint(folder) {
   let rows = 0;
   let sum = 0;
@@ -50,7 +50,9 @@ export async function fingerprint(folder) {
   };
   for (const name of readdirSync(folder)) {
     for await (const line of createInterface({ input: createReadStream(join(folder, name)) })) {
-      const fields = Object.entries(JSON.parse(line)).sort(([a], [b]) => (a < b ? -1 : 1));
+      const fields = Object.entries(JSON.parse(line.replace('{"element":', '{"word":'))).sort(([a], [b]) =>
+        a < b ? -1 : 1,
+      );
       sum = (sum + crc32(JSON.stringify(fields.map((field) => [field[0], spelt(field)])))) % 2 ** 52;
       rows++;
     }
