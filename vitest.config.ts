@@ -8,6 +8,7 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     env: { METADATA_SERVER_DETECTION: "none", GOOGLE_CLOUD_PROJECT: "weirflow-test", CHECKPOINT_DISABLE: "1" },
+    maxWorkers: "100%",
     testTimeout: 180_000,
     hookTimeout: 180_000,
   },
