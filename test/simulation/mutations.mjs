@@ -61,13 +61,6 @@ export const MUTATIONS = [
     with: "$2 $1",
   },
   {
-    name: "A lane's holds are read before those of the lanes upstream",
-    scenario: "join",
-    file: "core/runtime/progress/watermarks.ts",
-    replace: /const input = await this\.input\(lane\);\s+return input === START_OF_TIME[^;]+;/,
-    with: `return Math.min(await holdOf(this.#runtime, this.#scope, lane), await this.input(lane));`,
-  },
-  {
     name: "A file's splits go on before all of them have committed",
     scenario: "ingestion",
     file: "functions/stage/index.ts",

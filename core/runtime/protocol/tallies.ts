@@ -1,5 +1,6 @@
 import { partitionOf } from "../../base/hash.ts";
 import { documentPages, type Documents, type Write } from "../../ports/documents.ts";
+import { FORMAT_VERSION } from "./work.ts";
 
 /** Counts by name. A user's counters are kept under `USER_COUNTER` and their own name. */
 export type Counts = Record<string, number>;
@@ -13,11 +14,18 @@ export function tallyPrefix(scope: string): string {
   return `tally~${scope}~`;
 }
 
-/** Part of a commit that can succeed only once, so a retry counts nothing twice. */
+/** Part of a commit that can succeed only once, so a retry counts nothing twice. Its ID holds its format. */
 export function tallyWrites(scope: string, workId: string, counts: Counts): Write[] {
   const amounts = Object.fromEntries(Object.entries(counts).filter(([, amount]) => amount !== 0));
   if (Object.keys(amounts).length === 0) return [];
-  return [{ op: "add", collection: "runs", id: `${tallyPrefix(scope)}${partitionOf(workId, SHARDS)}`, amounts }];
+  return [
+    {
+      op: "add",
+      collection: "runs",
+      id: `${tallyPrefix(scope)}${partitionOf(workId, SHARDS)}~${FORMAT_VERSION}`,
+      amounts,
+    },
+  ];
 }
 
 export function sumCounts(all: Iterable<Counts>): Counts {
