@@ -1,4 +1,5 @@
 import { fromBigQuery, fromFiles, jsonl, pipeline, toBigQuery, toFiles, watchFiles, type WatchOptions } from "weirflow";
+import { reloadFile } from "../../../core/io/files/file-commands.ts";
 import type { Job } from "../../../core/ports/warehouse.ts";
 import { replay } from "../../../core/runtime/operations/replay.ts";
 import { SIMULATED_REJECTION } from "../../../testing/simulation/jobs.ts";
@@ -218,6 +219,28 @@ export const tableScenarios: Record<string, Scenario> = {
     await landAll(sim, [versions[0], other, ...versions.slice(1)]);
     await finishAndReplay(sim);
     expectSame("The tables", [...versions[2].ids, ...other.ids], await idsIn(sim, "sales.all", ...SHOP_TABLES));
+  },
+
+  /** One bad row keeps its whole file out, a reloaded file is in once, and the silence afterwards is reported. */
+  async reloads(sim) {
+    await sim.deploy(loading("sales.all", {}, { onChange: "replace", onBadRow: "rejectFile", silentAfter: "20m" }));
+    const [sound, spoilt] = ["sound", "spoilt"].map((name) => makeFile(sim, name));
+    await sim.land(spoilt.uri, `${spoilt.text}{\n`);
+    await landAll(sim, [sound]);
+    await sim.settle();
+    await sim.command((runtime) => reloadFile(runtime, sound.uri));
+    await finishAndReplay(sim);
+    await sim.pass(40 * 60_000);
+    expectSame("The table", sound.ids, await idsIn(sim, "sales.all"));
+    const letters = await sim.project.deadLetters();
+    expectThat(
+      letters.some(({ file }) => file === spoilt.uri),
+      "The file with a bad row was not set aside.",
+    );
+    expectThat(
+      sim.project.logs.some(({ event }) => event === "feed-silent"),
+      "The silence was not reported.",
+    );
   },
 
   /** The table is always one whole snapshot, never goes back to an older one, and ends as the newest sound one. */
