@@ -1,6 +1,6 @@
 import { compile, literal } from "../base/compile.ts";
 import { getOrCreate } from "../base/values.ts";
-import { ByteBuffer } from "../formats/byte-buffer.ts";
+import { addingCode, ByteBuffer } from "../formats/byte-buffer.ts";
 import { writeNumber, writeString } from "../formats/json/encode-scalars.ts";
 import type { TableField } from "../ports/warehouse.ts";
 import { jsonText } from "./json-values.ts";
@@ -37,24 +37,13 @@ export function encoderFor(fields: TableField[]): (row: unknown) => string {
   };
 }
 
-/** Code that adds fixed text, four bytes at a time. */
-function adding(text: string): string {
-  const length = Buffer.byteLength(text);
-  const padded = Buffer.concat([Buffer.from(text)], Math.ceil(length / 4) * 4);
-  const stores = Array.from(
-    { length: padded.length / 4 },
-    (_, i) => `view.setInt32(at + ${4 * i}, ${padded.readInt32LE(4 * i)}, true);`,
-  );
-  return `out.reserve(${padded.length}); view = out.view; at = out.length; ${stores.join(" ")} out.length = at + ${length};`;
-}
-
 function recordWriter(fields: TableField[], path: string, end: string): JsonWriter {
   const reads = fields.map(({ name }, i) => {
     const own = name in Object.prototype ? `!Object.hasOwn(row, ${literal(name)}) ? undefined : ` : "";
     return `const v${i} = ${own}row[${literal(name)}]; if (v${i} !== undefined) known++;`;
   });
   const writes = fields.map((field, i) => {
-    const write = `${adding(`,${JSON.stringify(field.name)}:`)} ${quickPath(field, `v${i}`)} writers[${i}](v${i}, out);`;
+    const write = `${addingCode(`,${JSON.stringify(field.name)}:`)} ${quickPath(field, `v${i}`)} writers[${i}](v${i}, out);`;
     // BigQuery stores an explicit null in a JSON column as JSON's null, so there the key is left out.
     return field.type === "JSON" && field.mode === "NULLABLE"
       ? `if (v${i} !== null && v${i} !== undefined) { ${write} }`
@@ -76,7 +65,7 @@ function recordWriter(fields: TableField[], path: string, end: string): JsonWrit
       ${writes.join("\n")}
       if (out.length === start) out.addByte(0);
       out.bytes[start] = ${"{".charCodeAt(0)};
-      ${adding(end)}
+      ${addingCode(end)}
     }`,
     {
       writers: fields.map((field) => fieldWriter(field, path ? `${path}.${field.name}` : field.name)),
@@ -96,7 +85,7 @@ function quickPath(field: InferredField, value: string): string {
     case "FLOAT64":
       return `if (typeof ${value} === "number" && !Object.is(${value}, -0)) writeNumber(${value}, out); else`;
     case "BOOL":
-      return `if (${value} === true) { ${adding("true")} } else if (${value} === false) { ${adding("false")} } else`;
+      return `if (${value} === true) { ${addingCode("true")} } else if (${value} === false) { ${addingCode("false")} } else`;
     default:
       return "";
   }

@@ -1,6 +1,6 @@
 import { compile, literal } from "../../base/compile.ts";
 import { preview } from "../../base/errors.ts";
-import { ByteBuffer } from "../byte-buffer.ts";
+import { addingCode, ByteBuffer } from "../byte-buffer.ts";
 import { badRow, MAX_DEPTH, TOO_DEEP } from "../limits.ts";
 import { LongDecimal } from "./parse.ts";
 import { writeNumber, writeString } from "./encode-scalars.ts";
@@ -103,16 +103,6 @@ function writeFields(value: Fields, out: ByteBuffer, depth: number): void {
   writeEntries(Object.entries(value), out, depth);
 }
 
-/** Code that adds fixed text, four bytes at a time. */
-function addingCode(text: string): string {
-  const length = Buffer.byteLength(text);
-  const padded = Buffer.from(`${text}   `);
-  let code = `out.reserve(${padded.length});`;
-  for (let at = 0; at < length; at += 4)
-    code += `out.view.setInt32(out.length + ${at}, ${padded.readInt32LE(at)}, true);`;
-  return `${code} out.length += ${length};`;
-}
-
 function compileShape(keys: string[]): ShapeWriter {
   const writes = keys.map(
     (key, i) => `${addingCode(`${i === 0 ? "{" : ","}${literal(key)}:`)}
@@ -122,7 +112,7 @@ function compileShape(keys: string[]): ShapeWriter {
   );
   return compile(
     `(row, out, depth) => {
-      let count = 0;
+      let count = 0, view, at;
       for (const key in row) if (key !== keys[count++]) return false;
       if (count !== ${keys.length}) return false;
       const ${keys.map((key, i) => `v${i} = row[${literal(key)}]`).join(", ")};

@@ -1,8 +1,14 @@
 import { ServiceError } from "../../service-error.ts";
-import type { QueryParameter, Table, TableField, TableReference, TableSchema } from "../../warehouse.ts";
+import {
+  duckdbIdentifier,
+  type QueryParameter,
+  type Table,
+  type TableField,
+  type TableReference,
+  type TableSchema,
+} from "../../warehouse.ts";
 import { QueryTranslator, type TableName, tablePath } from "./query.ts";
 import { invalidQuery, sameName, type Syntax, unsupported } from "./syntax.ts";
-import { quoteName } from "./types.ts";
 
 export interface TranslateOptions {
   /** The project of tables that name none. */
@@ -53,7 +59,7 @@ export async function translateGoogleSql(
   }));
   const twice = fields.find(({ name }, i) => fields.findIndex((other) => sameName(other.name, name)) < i);
   if (twice) throw invalidQuery(`Duplicate column names in the result are not supported: ${twice.name}.`);
-  const named = fields.map(({ name }, i) => `c${i} AS ${quoteName(name)}`);
+  const named = fields.map(({ name }, i) => `c${i} AS ${duckdbIdentifier(name)}`);
   return { sql: `SELECT ${named.join(", ")} FROM (${relation.sql})`, schema: { fields } };
 }
 

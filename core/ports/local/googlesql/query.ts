@@ -1,4 +1,4 @@
-import type { QueryParameter, TableField } from "../../warehouse.ts";
+import { duckdbIdentifier, type QueryParameter, type TableField } from "../../warehouse.ts";
 import { type Ordering, pathOf, type Relation, sortKey, translateExpression } from "./expressions.ts";
 import { callScalar } from "./functions.ts";
 import { type Column, findColumn, type Scope } from "./scope.ts";
@@ -12,7 +12,7 @@ import {
   type Syntax,
   unsupported,
 } from "./syntax.ts";
-import { coerce, ofField, quoteName, type Typed, unify } from "./types.ts";
+import { coerce, ofField, type Typed, unify } from "./types.ts";
 
 export interface Catalog {
   parameters: QueryParameter[];
@@ -227,7 +227,10 @@ export class QueryTranslator {
     if (named) return { ...this.#aliased(named.relation), alias };
     const { sql, fields } = this.#catalog.table(path);
     const own = `t${this.#aliases++}`;
-    const columns = fields.map((field) => ({ ...ofField(`${own}.${quoteName(field.name)}`, field), name: field.name }));
+    const columns = fields.map((field) => ({
+      ...ofField(`${own}.${duckdbIdentifier(field.name)}`, field),
+      name: field.name,
+    }));
     return { sql: `${sql} AS ${own}`, columns, alias };
   }
 

@@ -1,5 +1,6 @@
+import { duckdbIdentifier } from "../../warehouse.ts";
 import { invalidQuery, sameName } from "./syntax.ts";
-import { ofField, quoteName, type Typed } from "./types.ts";
+import { ofField, type Typed } from "./types.ts";
 
 export interface Column extends Typed {
   /** Empty for an expression with no alias. */
@@ -38,5 +39,5 @@ export function resolve(scope: Scope | undefined, [first, ...rest]: string[]): T
 function fieldOf(record: Typed, name: string): Typed {
   const field = record.type === "RECORD" ? record.field?.fields?.find((each) => sameName(each.name, name)) : undefined;
   if (!field) throw invalidQuery(`Cannot access the field ${name} on a value of type ${record.type}.`);
-  return ofField(`(${record.sql}).${quoteName(field.name)}`, field);
+  return ofField(`(${record.sql}).${duckdbIdentifier(field.name)}`, field);
 }

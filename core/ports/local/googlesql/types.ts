@@ -63,10 +63,6 @@ export function quoteText(text: string): string {
     .join(" || chr(0) || ");
 }
 
-export function quoteName(name: string): string {
-  return `"${name.replaceAll('"', '""')}"`;
-}
-
 export function standardType(type: string): string {
   return STANDARD_NAMES[type] ?? type;
 }

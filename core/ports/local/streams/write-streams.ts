@@ -1,10 +1,7 @@
 import { decodeValue, encodeValue } from "../../../base/codec.ts";
 import { messageOf } from "../../../base/errors.ts";
 import { HOUR_MS, MINUTE_MS } from "../../../base/time.ts";
-import { rowMapper } from "../../../bigquery-io/row-mapping.ts";
-import { TO_JSON } from "../../../bigquery-io/wire-rows.ts";
-import { jsonText } from "../../../bigquery/json-values.ts";
-import { rowReader } from "../../../bigquery/values.ts";
+import { encoderFor } from "../../../bigquery/row-encoder.ts";
 import type { Clock } from "../../index.ts";
 import { ServiceError } from "../../service-error.ts";
 import { type AppendRequest, type RowError, tableOfPath, tablePath, type TypedRow } from "../../streams.ts";
@@ -140,13 +137,11 @@ export class LocalWriteStreams {
 }
 
 function checkRows(fields: TableField[], rows: TypedRow[], maxBytes: number): { lines: string[]; errors: RowError[] } {
-  const read = rowReader(fields, { wideIntegers: true });
-  // In a load file a JSON column holds the value itself, and a null there would be JSON's own.
-  const toJson = rowMapper(fields, { ...TO_JSON, JSON: (value) => new Inline(value) });
+  const encode = encoderFor(fields);
   const errors: RowError[] = [];
   const lines = rows.map((row, index) => {
     try {
-      return `${loadText(toJson(read(row)))}\n`;
+      return encode(row);
     } catch (error) {
       errors.push({ index, reason: "invalid", message: messageOf(error) });
       return "";
@@ -156,18 +151,6 @@ function checkRows(fields: TableField[], rows: TypedRow[], maxBytes: number): { 
     throw warehouseError("invalid", `The request is larger than ${maxBytes / 1e6} MB.`);
   }
   return { lines, errors };
-}
-
-class Inline {
-  constructor(readonly value: unknown) {}
-}
-
-function loadText(value: unknown): string {
-  if (value instanceof Inline) return jsonText(value.value)!;
-  if (Array.isArray(value)) return `[${value.map(loadText).join()}]`;
-  if (typeof value !== "object") return JSON.stringify(value);
-  const members = Object.entries(value!).filter(([, member]) => member !== null);
-  return `{${members.map(([name, member]) => `${JSON.stringify(name)}:${loadText(member)}`).join()}}`;
 }
 
 function refused(reason: string, message: string): ServiceError {
