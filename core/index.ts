@@ -2,7 +2,6 @@
 export { type ErrorCode, WeirflowError } from "./base/errors.ts";
 export type { Duration } from "./base/time.ts";
 export * from "./bigquery/index.ts";
-export * from "./bigquery-io/index.ts";
 export * from "./formats/index.ts";
 export * from "./io/files/index.ts";
 export * from "./model/index.ts";

@@ -1,5 +1,5 @@
-import { parseSchema, schemaForBigQuery, type SchemaInput } from "../core/bigquery/schema.ts";
-import { parseTableSpec } from "../core/bigquery/table-spec.ts";
+import { parseSchema, schemaForBigQuery, type SchemaInput } from "../core/bigquery/schema/schema.ts";
+import { parseTableSpec } from "../core/bigquery/destinations/table-spec.ts";
 import type { Params, Pipeline } from "../core/model/pipeline.ts";
 import { lazyPort } from "../core/ports/lazy.ts";
 import { LocalDocuments } from "../core/ports/local/documents.ts";

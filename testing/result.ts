@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import { WeirflowError } from "../core/base/errors.ts";
-import { parseTableSpec, tableName } from "../core/bigquery/table-spec.ts";
+import { parseTableSpec, tableName } from "../core/bigquery/destinations/table-spec.ts";
 import type { DeadLetter } from "../core/runtime/bundle/dead-letters.ts";
 import { type Counts, USER_COUNTER } from "../core/runtime/protocol/tallies.ts";
 import { COLLECTED, type CollectedElement, collectedPrefix, decodeCollected } from "./instrument.ts";

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import type { DestinationStatus } from "../../core/bigquery/status.ts";
+import type { DestinationStatus } from "../../core/bigquery/file-loads/status.ts";
 import type { Filter } from "../../core/runtime/operations/list-dead-letters.ts";
 import { type PipelineStatus, readStatus } from "../../core/runtime/operations/status.ts";
 import type { Trouble } from "../../core/runtime/operations/work-status.ts";

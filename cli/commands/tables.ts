@@ -1,6 +1,6 @@
 // The commands that read the warehouse: `rows`, `tables` and `query`.
 import { messageOf, WeirflowError } from "../../core/base/errors.ts";
-import { parseTableSpec, tableName } from "../../core/bigquery/table-spec.ts";
+import { parseTableSpec, tableName } from "../../core/bigquery/destinations/table-spec.ts";
 import { encodeJson } from "../../core/formats/json/encode.ts";
 import type { RowPage, TableReference, Warehouse } from "../../core/ports/warehouse.ts";
 import type { PlaceOptions } from "../options.ts";

@@ -1,5 +1,5 @@
 import { preview } from "../../core/base/errors.ts";
-import { columnNameProblem, MAX_RECORD_DEPTH } from "../../core/bigquery/schema.ts";
+import { columnNameProblem, MAX_RECORD_DEPTH } from "../../core/bigquery/schema/schema.ts";
 import { badFile, MAX_COLUMNS, TOO_WIDE } from "../../core/formats/limits.ts";
 import { columnName, freeName, matchNames } from "../../core/formats/names.ts";
 import type { SpellingOptions } from "../../core/formats/spelling/options.ts";

@@ -1,5 +1,5 @@
 import { messageOf, preview, WeirflowError } from "../../core/base/errors.ts";
-import { parseSchema } from "../../core/bigquery/schema.ts";
+import { parseSchema } from "../../core/bigquery/schema/schema.ts";
 import { OPENERS } from "../../core/formats/binary/index.ts";
 import { findLayout } from "../../core/formats/csv/layout.ts";
 import { cellsOf, cellText, csvFramer } from "../../core/formats/csv/records.ts";

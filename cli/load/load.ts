@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { digest } from "../../core/base/hash.ts";
-import { parseSchema, schemaForBigQuery } from "../../core/bigquery/schema.ts";
-import { baseTable, parseTableSpec, tableName } from "../../core/bigquery/table-spec.ts";
+import { parseSchema, schemaForBigQuery } from "../../core/bigquery/schema/schema.ts";
+import { baseTable, parseTableSpec, tableName } from "../../core/bigquery/destinations/table-spec.ts";
 import { CSV_RULES } from "../../core/formats/csv/options.ts";
 import { JSON_RULES } from "../../core/formats/json/json.ts";
 import { checkOptions } from "../../core/formats/options.ts";

@@ -1,5 +1,5 @@
 import Big from "big.js";
-import { BIGNUMERIC_SCALE, NUMERIC_SCALE } from "../../core/bigquery/decimals.ts";
+import { BIGNUMERIC_SCALE, NUMERIC_SCALE } from "../../core/bigquery/rows/decimals.ts";
 import { survivesAsDouble } from "../../core/formats/json/parse.ts";
 
 /** Every type for numbers holds a whole one, or a decimal, of this many characters. */

@@ -1,5 +1,5 @@
 import { messageOf, WeirflowError } from "../../core/base/errors.ts";
-import { schemaForBigQuery } from "../../core/bigquery/schema.ts";
+import { schemaForBigQuery } from "../../core/bigquery/schema/schema.ts";
 import { runProgram } from "../commands/run.ts";
 import { summarize } from "../commands/summary.ts";
 import { LocalFolder } from "../host/local-folder.ts";

@@ -1,4 +1,4 @@
-import { readDate, readDatetime, readTime, readTimestamp } from "../../core/bigquery/civil-time.ts";
+import { readDate, readDatetime, readTime, readTimestamp } from "../../core/bigquery/rows/civil-time.ts";
 import { type DateOrder, inOrder, parseMoment } from "../../core/formats/spelling/dates.ts";
 import { type DecimalMark, plainNumber, quickDecimal } from "../../core/formats/spelling/numbers.ts";
 import type { Conventions, SpellingOptions } from "../../core/formats/spelling/options.ts";

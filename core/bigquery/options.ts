@@ -1,10 +1,10 @@
 import type { Duration } from "../base/time.ts";
-import type { InsertRetryStrategy } from "../bigquery-io/stream-items.ts";
+import type { InsertRetryStrategy } from "./streaming/stream-items.ts";
 import type { PCollection } from "../model/collection.ts";
 import type { Context } from "../model/context.ts";
 import type { NoSides, SideValues, SideViews } from "../model/view.ts";
 import type { CreateDisposition, JobReference, SchemaUpdateOption, WriteDisposition } from "../ports/warehouse.ts";
-import type { SchemaInput } from "./schema.ts";
+import type { SchemaInput } from "./schema/schema.ts";
 
 /** A table spec, or a function that gives each element's. */
 export type TableInput<T, V = NoSides> = string | ((element: T, context: Context<SideValues<V>>) => string);

@@ -1,14 +1,14 @@
-import { streamingSink } from "../bigquery-io/sink.ts";
+import { streamingSink } from "./streaming/sink.ts";
 import type { Context } from "../model/context.ts";
 import type { NoSides, SideValues, SideViews } from "../model/view.ts";
 import type { Sink } from "../runtime/sink.ts";
-import { fileLoadsSink } from "./file-loads.ts";
-import { checkOptions, refuse } from "./load-options.ts";
+import { fileLoadsSink } from "./file-loads/sink.ts";
+import { checkOptions, refuse } from "./file-loads/load-options.ts";
 import type { BigQueryOptions, PerTable, TableInput, UnknownFields, WriteResult } from "./options.ts";
-import type { RowProblem } from "./row-types.ts";
-import type { SchemaInput } from "./schema.ts";
+import type { RowProblem } from "./schema/row-types.ts";
+import type { SchemaInput } from "./schema/schema.ts";
 
-export { BIGQUERY_SINK } from "./file-loads.ts";
+export { BIGQUERY_SINK } from "./file-loads/sink.ts";
 
 /** Nothing if rows fit the schema. Otherwise a type that no value has, whose name in the error says what is wrong. */
 type Checked<Row, S, U> = [RowProblem<Row, S, U extends "reject" ? false : true>] extends [never]

@@ -1,5 +1,5 @@
 import { messageOf, WeirflowError } from "../base/errors.ts";
-import { MAX_COLUMNS } from "../bigquery/schema.ts";
+import { MAX_COLUMNS } from "../bigquery/schema/schema.ts";
 import { ServiceError } from "../ports/service-error.ts";
 
 const MIB = 1024 * 1024;

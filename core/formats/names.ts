@@ -1,4 +1,4 @@
-import { columnNameProblem } from "../bigquery/schema.ts";
+import { columnNameProblem } from "../bigquery/schema/schema.ts";
 
 /** It leaves room for a number after it. */
 const MAX_NAME_LENGTH = 290;

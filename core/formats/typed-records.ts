@@ -1,8 +1,8 @@
 import { compile, literal, propertyKey } from "../base/compile.ts";
 import { BadValueError, preview } from "../base/errors.ts";
 import { getOrCreate } from "../base/values.ts";
-import { parseSchema, type SchemaInput } from "../bigquery/schema.ts";
-import { valueReader } from "../bigquery/values.ts";
+import { parseSchema, type SchemaInput } from "../bigquery/schema/schema.ts";
+import { valueReader } from "../bigquery/rows/values.ts";
 import type { TableField } from "../ports/warehouse.ts";
 import { encodeJson } from "./json/encode.ts";
 import type { RowOutput } from "./format.ts";

@@ -1,6 +1,6 @@
 import type { SaxesParser, SaxesTagPlain } from "saxes";
 import { preview } from "../base/errors.ts";
-import type { RowOf, SchemaInput } from "../bigquery/schema.ts";
+import type { RowOf, SchemaInput } from "../bigquery/schema/schema.ts";
 import type { Format, ReadableFile } from "./format.ts";
 import { JSONL_RULES } from "./json/jsonl.ts";
 import { badFile, MAX_COLUMNS, MAX_DEPTH, MAX_ROW_BYTES, rowTooLong, TOO_DEEP, TOO_WIDE } from "./limits.ts";

@@ -1,5 +1,5 @@
 import { SECOND_MS } from "../../core/base/time.ts";
-import { Pacer } from "../../core/bigquery/quota.ts";
+import { Pacer } from "../../core/bigquery/file-loads/quota.ts";
 import type { Write } from "../../core/ports/documents.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import { abandoned, type Batch, ended } from "./batch.ts";

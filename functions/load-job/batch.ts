@@ -1,6 +1,6 @@
-import type { LoadTarget, Retry, StagedFile } from "../../core/bigquery/load-items.ts";
-import type { Cost } from "../../core/bigquery/quota.ts";
-import type { TableActivity } from "../../core/bigquery/status.ts";
+import type { LoadTarget, Retry, StagedFile } from "../../core/bigquery/file-loads/load-items.ts";
+import type { Cost } from "../../core/bigquery/file-loads/quota.ts";
+import type { TableActivity } from "../../core/bigquery/file-loads/status.ts";
 import type { JobReference, TableLayout, TableSchema } from "../../core/ports/warehouse.ts";
 import type { Origin } from "../../core/runtime/source.ts";
 

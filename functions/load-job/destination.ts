@@ -1,10 +1,10 @@
 import { digest } from "../../core/base/hash.ts";
 import { SECOND_MS } from "../../core/base/time.ts";
 import { earliest, getOrCreate } from "../../core/base/values.ts";
-import { FILE_ROUTER, type LoadItem, type VersionNotice } from "../../core/bigquery/load-items.ts";
-import { Pacer } from "../../core/bigquery/quota.ts";
-import { BUSY_TABLE } from "../../core/bigquery/status.ts";
-import { baseTable, tableName } from "../../core/bigquery/table-spec.ts";
+import { FILE_ROUTER, type LoadItem, type VersionNotice } from "../../core/bigquery/file-loads/load-items.ts";
+import { Pacer } from "../../core/bigquery/file-loads/quota.ts";
+import { BUSY_TABLE } from "../../core/bigquery/file-loads/status.ts";
+import { baseTable, tableName } from "../../core/bigquery/destinations/table-spec.ts";
 import type { Actor, Entry, Step, Turn } from "../../core/runtime/protocol/actor.ts";
 import { addressOf, fileName } from "../../core/runtime/protocol/work.ts";
 import { advanceBatch, pay } from "./advance-batch.ts";

@@ -1,6 +1,6 @@
 import { getOrCreate } from "../../core/base/values.ts";
-import { deliveryOf, type LoadItem, type Retry } from "../../core/bigquery/load-items.ts";
-import { baseTable, tableName } from "../../core/bigquery/table-spec.ts";
+import { deliveryOf, type LoadItem, type Retry } from "../../core/bigquery/file-loads/load-items.ts";
+import { baseTable, tableName } from "../../core/bigquery/destinations/table-spec.ts";
 import { receiptWrite } from "../../core/io/files/receipts.ts";
 import { NO_FIRING } from "../../core/model/context.ts";
 import { GLOBAL_WINDOW } from "../../core/model/windows.ts";

@@ -1,10 +1,15 @@
 import { digest } from "../../core/base/hash.ts";
-import type { FileLoadsSink } from "../../core/bigquery/file-loads.ts";
-import { layoutForDecorator, layoutOf, MAX_PARTITIONS_PER_JOB, partitioningOf } from "../../core/bigquery/layout.ts";
-import { type LoadTarget, ORDER_COLUMN } from "../../core/bigquery/load-items.ts";
-import { commonFields, schemaChange } from "../../core/bigquery/schema-changes.ts";
-import { findField } from "../../core/bigquery/schema.ts";
-import { baseTable, decoratorOf, tableName } from "../../core/bigquery/table-spec.ts";
+import type { FileLoadsSink } from "../../core/bigquery/file-loads/sink.ts";
+import {
+  layoutForDecorator,
+  layoutOf,
+  MAX_PARTITIONS_PER_JOB,
+  partitioningOf,
+} from "../../core/bigquery/destinations/layout.ts";
+import { type LoadTarget, ORDER_COLUMN } from "../../core/bigquery/file-loads/load-items.ts";
+import { commonFields, schemaChange } from "../../core/bigquery/schema/schema-changes.ts";
+import { findField } from "../../core/bigquery/schema/schema.ts";
+import { baseTable, decoratorOf, tableName } from "../../core/bigquery/destinations/table-spec.ts";
 import type { SinkNode } from "../../core/plan/graph.ts";
 import { LIVE } from "../../core/plan/plan.ts";
 import { standardSchema, type Table, type TableField } from "../../core/ports/warehouse.ts";

@@ -1,7 +1,7 @@
 // The statements that feeds run, for BigQuery and for the local warehouse. Names are quoted and values are parameters.
-import type { LoadOptions, MergeOptions } from "../../core/bigquery/load-items.ts";
-import { ORDER_COLUMN } from "../../core/bigquery/load-items.ts";
-import { baseTable } from "../../core/bigquery/table-spec.ts";
+import type { LoadOptions, MergeOptions } from "../../core/bigquery/file-loads/load-items.ts";
+import { ORDER_COLUMN } from "../../core/bigquery/file-loads/load-items.ts";
+import { baseTable } from "../../core/bigquery/destinations/table-spec.ts";
 import {
   DUCKDB_SQL_LABEL,
   duckdbIdentifier,

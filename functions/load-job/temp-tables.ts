@@ -1,8 +1,8 @@
 import pMap from "p-map";
 import { DAY_MS } from "../../core/base/time.ts";
-import { ORDER_COLUMN, type StagedFile } from "../../core/bigquery/load-items.ts";
-import { schemaForBigQuery } from "../../core/bigquery/schema.ts";
-import { decoratorOf } from "../../core/bigquery/table-spec.ts";
+import { ORDER_COLUMN, type StagedFile } from "../../core/bigquery/file-loads/load-items.ts";
+import { schemaForBigQuery } from "../../core/bigquery/schema/schema.ts";
+import { decoratorOf } from "../../core/bigquery/destinations/table-spec.ts";
 import { unless } from "../../core/ports/service-error.ts";
 import type { CopyConfiguration, LoadConfiguration, TableReference } from "../../core/ports/warehouse.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";

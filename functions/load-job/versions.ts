@@ -1,8 +1,8 @@
 // Which version of a file counts, under `onChange: "replace"` and `replace: "perFile"`. Versions arrive in any order.
 import pMap from "p-map";
 import { digest } from "../../core/base/hash.ts";
-import type { LoadTarget } from "../../core/bigquery/load-items.ts";
-import { tableName } from "../../core/bigquery/table-spec.ts";
+import type { LoadTarget } from "../../core/bigquery/file-loads/load-items.ts";
+import { tableName } from "../../core/bigquery/destinations/table-spec.ts";
 import { readReceipts, type Receipt } from "../../core/io/files/receipts.ts";
 import { LIVE } from "../../core/plan/plan.ts";
 import type { Write } from "../../core/ports/documents.ts";

@@ -1,8 +1,8 @@
 // The jobs and calls that touch the destination itself.
-import { ORDER_COLUMN } from "../../core/bigquery/load-items.ts";
-import { schemaChange } from "../../core/bigquery/schema-changes.ts";
-import { findField, schemaForBigQuery } from "../../core/bigquery/schema.ts";
-import { baseTable, decoratorOf, tableName } from "../../core/bigquery/table-spec.ts";
+import { ORDER_COLUMN } from "../../core/bigquery/file-loads/load-items.ts";
+import { schemaChange } from "../../core/bigquery/schema/schema-changes.ts";
+import { findField, schemaForBigQuery } from "../../core/bigquery/schema/schema.ts";
+import { baseTable, decoratorOf, tableName } from "../../core/bigquery/destinations/table-spec.ts";
 import { isServiceError, unless } from "../../core/ports/service-error.ts";
 import { type Job, standardSchema, type Table, type TableReference } from "../../core/ports/warehouse.ts";
 import type { Runtime, Settings } from "../../core/runtime/runtime.ts";

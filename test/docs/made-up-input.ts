@@ -1,7 +1,7 @@
 import { gzipSync } from "node:zlib";
 import type { Pipeline } from "weirflow";
 import { type TestOptions, testStream } from "weirflow/testing";
-import { parseSchema } from "../../core/bigquery/schema.ts";
+import { parseSchema } from "../../core/bigquery/schema/schema.ts";
 import type { WatchedSource } from "../../core/io/files/watch-files.ts";
 
 /** Large enough to pass the examples' filters. */

@@ -105,7 +105,7 @@ export const MUTATIONS = [
   {
     name: "Loads are not paced",
     scenario: "burst",
-    file: "core/bigquery/quota.ts",
+    file: "core/bigquery/file-loads/quota.ts",
     replace: `if (!this.#runtime.settings.paced) return 0;`,
     with: `return 0;`,
   },

@@ -1,4 +1,4 @@
-import { tableName } from "../../core/bigquery/table-spec.ts";
+import { tableName } from "../../core/bigquery/destinations/table-spec.ts";
 import { LIVE } from "../../core/plan/plan.ts";
 import { documentPages } from "../../core/ports/documents.ts";
 import { listObjects } from "../../core/ports/objects.ts";

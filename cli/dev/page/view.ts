@@ -1,4 +1,4 @@
-import { tableName } from "../../../core/bigquery/table-spec.ts";
+import { tableName } from "../../../core/bigquery/destinations/table-spec.ts";
 import { getOrCreate } from "../../../core/base/values.ts";
 import { LOAD_JOB_FUNCTION } from "../../../core/plan/plan.ts";
 import { unless } from "../../../core/ports/service-error.ts";

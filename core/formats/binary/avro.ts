@@ -1,7 +1,7 @@
 import { crc32, inflateRawSync } from "node:zlib";
 import avsc, { type Schema, type Type } from "avsc";
 import { preview } from "../../base/errors.ts";
-import { avroType } from "../../bigquery/avro.ts";
+import { avroType } from "../../bigquery/rows/avro.ts";
 import type { ReadableFile } from "../format.ts";
 import { badFile, blockTooLarge, MAX_BLOCK_BYTES } from "../limits.ts";
 import { PIECE_BYTES } from "../readable.ts";

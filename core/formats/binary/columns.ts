@@ -1,7 +1,7 @@
 // Avro and Parquet declare the same kinds of values. These turn each into the form that pipelines see.
 import { compile, literal, propertyKey } from "../../base/compile.ts";
-import { daysToDate, microsToDatetime, microsToTime } from "../../bigquery/civil-time.ts";
-import { BIGNUMERIC_SCALE, bytesToUnscaled, NUMERIC_SCALE, unscaledToDecimal } from "../../bigquery/decimals.ts";
+import { daysToDate, microsToDatetime, microsToTime } from "../../bigquery/rows/civil-time.ts";
+import { BIGNUMERIC_SCALE, bytesToUnscaled, NUMERIC_SCALE, unscaledToDecimal } from "../../bigquery/rows/decimals.ts";
 import type { TableField } from "../../ports/warehouse.ts";
 import { columnName, freeName } from "../names.ts";
 

@@ -1,4 +1,4 @@
-import type { RowOf, SchemaInput } from "../../bigquery/schema.ts";
+import type { RowOf, SchemaInput } from "../../bigquery/schema/schema.ts";
 import type { Format, ReadableFile, SplitOptions } from "../format.ts";
 import { damaged } from "../limits.ts";
 import { checkOptions } from "../options.ts";

@@ -1,5 +1,5 @@
 import { getOrCreate } from "../../base/values.ts";
-import type { RowOf, SchemaInput } from "../../bigquery/schema.ts";
+import type { RowOf, SchemaInput } from "../../bigquery/schema/schema.ts";
 import type { Format, RowOutput, WritableFormat } from "../format.ts";
 import { badRow } from "../limits.ts";
 import { checkOptions } from "../options.ts";

@@ -1,4 +1,4 @@
-import type { SchemaInput } from "../../bigquery/schema.ts";
+import type { SchemaInput } from "../../bigquery/schema/schema.ts";
 import { A_FLAG, A_TEXT_LIST, matching, type OptionRules, wholeNumber } from "../options.ts";
 import { RECORD_RULES, type RecordOptions } from "../typed-records.ts";
 import { ENCODING_RULES, type EncodingOptions } from "../text/encoding.ts";

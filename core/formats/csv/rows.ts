@@ -1,7 +1,7 @@
 import { compile, propertyKey } from "../../base/compile.ts";
 import { BadValueError } from "../../base/errors.ts";
-import type { FieldInput } from "../../bigquery/schema.ts";
-import { valueReader } from "../../bigquery/values.ts";
+import type { FieldInput } from "../../bigquery/schema/schema.ts";
+import { valueReader } from "../../bigquery/rows/values.ts";
 import type { TableField } from "../../ports/warehouse.ts";
 import { parseJson } from "../json/parse.ts";
 import { badFile, badRow } from "../limits.ts";

@@ -1,4 +1,4 @@
-import type { RowOf, SchemaInput } from "../../bigquery/schema.ts";
+import type { RowOf, SchemaInput } from "../../bigquery/schema/schema.ts";
 import type { Format, ReadableFile } from "../format.ts";
 import { checkOptions, matching, type OptionRules } from "../options.ts";
 import { readRange } from "../readable.ts";

@@ -1,4 +1,4 @@
-import type { RowOf, SchemaInput } from "../../bigquery/schema.ts";
+import type { RowOf, SchemaInput } from "../../bigquery/schema/schema.ts";
 import type { Format, WritableFormat } from "../format.ts";
 import { checkOptions } from "../options.ts";
 import { asUtf8, ENCODING_RULES, type EncodingOptions } from "../text/encoding.ts";

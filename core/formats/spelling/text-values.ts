@@ -1,5 +1,5 @@
 import { BadValueError } from "../../base/errors.ts";
-import { valueReader } from "../../bigquery/values.ts";
+import { valueReader } from "../../bigquery/rows/values.ts";
 import type { TableField } from "../../ports/warehouse.ts";
 import { inOrder, type Moment, parseMoment, provenOrder } from "./dates.ts";
 import { plainNumber } from "./numbers.ts";

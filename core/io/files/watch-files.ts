@@ -1,7 +1,7 @@
 import { invalidPipeline, preview } from "../../base/errors.ts";
 import { type Duration, toMilliseconds } from "../../base/time.ts";
-import { sourcesOf } from "../../bigquery/feeds.ts";
-import { BIGQUERY_SINK } from "../../bigquery/file-loads.ts";
+import { sourcesOf } from "../../bigquery/file-loads/feeds.ts";
+import { BIGQUERY_SINK } from "../../bigquery/file-loads/sink.ts";
 import type { Format } from "../../formats/format.ts";
 import type { Graph, SourceNode } from "../../plan/graph.ts";
 import { known } from "../../model/option-names.ts";

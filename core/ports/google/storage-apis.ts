@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { adapt, BigQueryReadClient, BigQueryWriteClient, type protos } from "@google-cloud/bigquery-storage";
 import { credentials } from "@grpc/grpc-js";
-import { namesIn, rowMapper } from "../../bigquery-io/row-mapping.ts";
-import { TO_PROTO } from "../../bigquery-io/wire-rows.ts";
-import { schemaForBigQuery } from "../../bigquery/schema.ts";
+import { namesIn, rowMapper } from "../../bigquery/rows/row-mapping.ts";
+import { TO_PROTO } from "../../bigquery/rows/wire-rows.ts";
+import { schemaForBigQuery } from "../../bigquery/schema/schema.ts";
 import { ServiceError } from "../service-error.ts";
 import { type AppendRequest, type AvroRows, tableOfPath, tablePath, type WarehouseStreams } from "../streams.ts";
 import { authClientFor, type Connection, hostOf } from "./credentials.ts";

@@ -1,5 +1,5 @@
-import { rowMapper } from "../../bigquery-io/row-mapping.ts";
-import { TO_JSON } from "../../bigquery-io/wire-rows.ts";
+import { rowMapper } from "../../bigquery/rows/row-mapping.ts";
+import { TO_JSON } from "../../bigquery/rows/wire-rows.ts";
 import { lazyPort } from "../lazy.ts";
 import type { WarehouseStreams } from "../streams.ts";
 import type { TableReference } from "../warehouse.ts";

@@ -1,4 +1,4 @@
-import { microsToTimestamp } from "../../bigquery/civil-time.ts";
+import { microsToTimestamp } from "../../bigquery/rows/civil-time.ts";
 import type { TableField } from "../warehouse.ts";
 
 /** A row as the REST API gives it: one cell for each field, in order, with every scalar as text. */

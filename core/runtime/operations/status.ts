@@ -1,4 +1,4 @@
-import { type DestinationStatus, readDestinations } from "../../bigquery/status.ts";
+import { type DestinationStatus, readDestinations } from "../../bigquery/file-loads/status.ts";
 import { LIVE } from "../../plan/plan.ts";
 import type { Ports } from "../../ports/index.ts";
 import { type DeadLetters, deadLetterPrefix } from "../bundle/dead-letters.ts";

@@ -6,9 +6,9 @@ import {
   type StreamItem,
   type StreamMethod,
   type StreamTarget,
-} from "../../../core/bigquery-io/stream-items.ts";
-import { schemaForBigQuery } from "../../../core/bigquery/schema.ts";
-import { baseTable, tableName } from "../../../core/bigquery/table-spec.ts";
+} from "../../../core/bigquery/streaming/stream-items.ts";
+import { schemaForBigQuery } from "../../../core/bigquery/schema/schema.ts";
+import { baseTable, tableName } from "../../../core/bigquery/destinations/table-spec.ts";
 import { receiptWrite } from "../../../core/io/files/receipts.ts";
 import type { Write } from "../../../core/ports/documents.ts";
 import { isServiceError, unless } from "../../../core/ports/service-error.ts";

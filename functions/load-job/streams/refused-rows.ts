@@ -1,8 +1,8 @@
 import { WeirflowError } from "../../../core/base/errors.ts";
 import { getOrCreate } from "../../../core/base/values.ts";
-import { REFUSED_ROWS, streamDelivery } from "../../../core/bigquery-io/stream-items.ts";
+import { REFUSED_ROWS, streamDelivery } from "../../../core/bigquery/streaming/stream-items.ts";
 import type { FailedRow } from "../../../core/bigquery/options.ts";
-import { tableName } from "../../../core/bigquery/table-spec.ts";
+import { tableName } from "../../../core/bigquery/destinations/table-spec.ts";
 import { NO_FIRING } from "../../../core/model/context.ts";
 import { GLOBAL_WINDOW } from "../../../core/model/windows.ts";
 import { LIVE } from "../../../core/plan/plan.ts";

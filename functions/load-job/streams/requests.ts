@@ -1,5 +1,5 @@
-import type { StagedRow, StreamItem, StreamTarget } from "../../../core/bigquery-io/stream-items.ts";
-import { rowReader } from "../../../core/bigquery/values.ts";
+import type { StagedRow, StreamItem, StreamTarget } from "../../../core/bigquery/streaming/stream-items.ts";
+import { rowReader } from "../../../core/bigquery/rows/values.ts";
 import { parseJson } from "../../../core/formats/json/parse.ts";
 import type { Objects } from "../../../core/ports/objects.ts";
 import type { TypedRow } from "../../../core/ports/streams.ts";

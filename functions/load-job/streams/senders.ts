@@ -1,5 +1,5 @@
 import { DAY_MS } from "../../../core/base/time.ts";
-import type { StreamMethod, StreamTarget } from "../../../core/bigquery-io/stream-items.ts";
+import type { StreamMethod, StreamTarget } from "../../../core/bigquery/streaming/stream-items.ts";
 import { isServiceError, ServiceError, unless } from "../../../core/ports/service-error.ts";
 import { defaultStream, type RowError } from "../../../core/ports/streams.ts";
 import type { Runtime } from "../../../core/runtime/runtime.ts";

@@ -1,4 +1,4 @@
-import { parseSchema } from "../../../core/bigquery/schema.ts";
+import { parseSchema } from "../../../core/bigquery/schema/schema.ts";
 
 const TYPES = "STRING INT64 FLOAT64 NUMERIC BIGNUMERIC BOOL BYTES DATE TIME DATETIME TIMESTAMP GEOGRAPHY JSON";
 const scalars = TYPES.split(" ").map((type) => ({ name: `a_${type.toLowerCase()}`, type }));

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { readDestinations } from "../../../core/bigquery/status.ts";
+import { readDestinations } from "../../../core/bigquery/file-loads/status.ts";
 import { Quotas } from "../../../core/ports/local/warehouse/index.ts";
 import { readBytes } from "../../../core/ports/objects.ts";
 import { handleLoadJob } from "../../../functions/load-job/index.ts";

@@ -1,6 +1,6 @@
 import { expect, onTestFinished } from "vitest";
 import { type BigQueryOptions, jsonl, pipeline, toBigQuery, watchFiles } from "weirflow";
-import { parseTableSpec } from "../../../core/bigquery/table-spec.ts";
+import { parseTableSpec } from "../../../core/bigquery/destinations/table-spec.ts";
 import type { LocalWarehouseOptions } from "../../../core/ports/local/warehouse/index.ts";
 import type { Job } from "../../../core/ports/warehouse.ts";
 import { replay } from "../../../core/runtime/operations/replay.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { loadOptions } from "../../../core/bigquery/load-options.ts";
-import { parseSchema } from "../../../core/bigquery/schema.ts";
+import { loadOptions } from "../../../core/bigquery/file-loads/load-options.ts";
+import { parseSchema } from "../../../core/bigquery/schema/schema.ts";
 import { localSettings } from "../../../functions/host/in-process.ts";
 import type { Batch } from "../../../functions/load-job/batch.ts";
 import { tempTableLevels } from "../../../functions/load-job/temp-tables.ts";

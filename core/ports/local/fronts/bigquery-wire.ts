@@ -1,5 +1,5 @@
 // The port's tables and rows, as BigQuery's REST API spells them.
-import { timestampToMicros } from "../../../bigquery/civil-time.ts";
+import { timestampToMicros } from "../../../bigquery/rows/civil-time.ts";
 import type { WireRow, WireValue } from "../../google/warehouse-rows.ts";
 import type { RowPage, Table, TableField, TableSchema } from "../../warehouse.ts";
 

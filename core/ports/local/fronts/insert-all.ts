@@ -1,5 +1,5 @@
-import { JSON_FROM_TEXT, rowMapper } from "../../../bigquery-io/row-mapping.ts";
-import { baseTable } from "../../../bigquery/table-spec.ts";
+import { JSON_FROM_TEXT, rowMapper } from "../../../bigquery/rows/row-mapping.ts";
+import { baseTable } from "../../../bigquery/destinations/table-spec.ts";
 import type { InsertAllBody, InsertAllReply } from "../../google/streams.ts";
 import { type TableReference, type Warehouse, warehouseError } from "../../warehouse.ts";
 

@@ -1,7 +1,7 @@
 import { HOUR_MS } from "../../../base/time.ts";
-import { JSON_FROM_TEXT, rowMapper, selectFields } from "../../../bigquery-io/row-mapping.ts";
-import { avroRows } from "../../../bigquery/avro.ts";
-import { rowReader } from "../../../bigquery/values.ts";
+import { JSON_FROM_TEXT, rowMapper, selectFields } from "../../../bigquery/rows/row-mapping.ts";
+import { avroRows } from "../../../bigquery/rows/avro.ts";
+import { rowReader } from "../../../bigquery/rows/values.ts";
 import type { AvroRows, ReadRequest, ReadSession } from "../../streams.ts";
 import { type TableField, warehouseError } from "../../warehouse.ts";
 import { translateGoogleSql } from "../googlesql/index.ts";

@@ -1,7 +1,7 @@
 import { decodeValue, encodeValue } from "../../../base/codec.ts";
 import { messageOf } from "../../../base/errors.ts";
 import { HOUR_MS, MINUTE_MS } from "../../../base/time.ts";
-import { encoderFor } from "../../../bigquery/row-encoder.ts";
+import { encoderFor } from "../../../bigquery/rows/row-encoder.ts";
 import type { Clock } from "../../index.ts";
 import { ServiceError } from "../../service-error.ts";
 import { type AppendRequest, type RowError, tableOfPath, tablePath, type TypedRow } from "../../streams.ts";

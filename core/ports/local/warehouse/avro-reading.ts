@@ -1,6 +1,6 @@
 // Avro's types as a load job sees them.
-import { daysToDate, microsToDatetime, microsToTime } from "../../../bigquery/civil-time.ts";
-import { bytesToUnscaled, unscaledToDecimal } from "../../../bigquery/decimals.ts";
+import { daysToDate, microsToDatetime, microsToTime } from "../../../bigquery/rows/civil-time.ts";
+import { bytesToUnscaled, unscaledToDecimal } from "../../../bigquery/rows/decimals.ts";
 import type { LoadConfiguration, TableField } from "../../warehouse.ts";
 import { invalid } from "./names.ts";
 

@@ -1,5 +1,5 @@
 import { messageOf } from "../../../base/errors.ts";
-import { avroType } from "../../../bigquery/avro.ts";
+import { avroType } from "../../../bigquery/rows/avro.ts";
 import { blocks, decompressor, readHeader } from "../../../formats/binary/avro.ts";
 import type { Objects, StoredObject } from "../../objects.ts";
 import { ServiceError } from "../../service-error.ts";

@@ -1,8 +1,8 @@
 // Avro files as an extract job writes them.
 import { randomBytes } from "node:crypto";
-import { avroType } from "../../../bigquery/avro.ts";
-import { dateToDays, timestampToMicros, timeToMicros } from "../../../bigquery/civil-time.ts";
-import { decimalToUnscaled, unscaledToBytes } from "../../../bigquery/decimals.ts";
+import { avroType } from "../../../bigquery/rows/avro.ts";
+import { dateToDays, timestampToMicros, timeToMicros } from "../../../bigquery/rows/civil-time.ts";
+import { decimalToUnscaled, unscaledToBytes } from "../../../bigquery/rows/decimals.ts";
 import type { RowPage, TableField } from "../../warehouse.ts";
 import { type AvroSchema, recordConverter, same } from "./avro-reading.ts";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { encoderFor } from "../../../../../core/bigquery/row-encoder.ts";
+import { encoderFor } from "../../../../../core/bigquery/rows/row-encoder.ts";
 import { FolderObjects } from "../../../../../core/ports/local/folder-objects.ts";
 import { plainRowSkipper, plainValuePattern } from "../../../../../core/ports/local/warehouse/plain-rows.ts";
 import { scratchFolder } from "../../../../contract/scratch.ts";
