@@ -45,6 +45,7 @@ export function addLoadCommand(program: Command): void {
     .option("--header", "CSV: the first row is a header, even if it looks like data")
     .option("--no-header", "CSV: there is no header")
     .option("--skip-lines <n>", "CSV: how many lines come before the header", wholeNumber(0))
+    .option("--no-skip-repeated-headers", "CSV: a row that repeats the header is data")
     .option("--no-quotes", 'CSV: " is a character like any other')
     .option("--no-trim", "CSV: keep spaces around cells")
     .option("--allow-jagged-rows", "CSV: rows may leave out their last cells")

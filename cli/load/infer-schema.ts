@@ -3,7 +3,8 @@ import { parseSchema } from "../../core/bigquery/schema/schema.ts";
 import { OPENERS } from "../../core/formats/binary/index.ts";
 import { findLayout } from "../../core/formats/csv/layout.ts";
 import { cellsOf, cellText, csvFramer } from "../../core/formats/csv/records.ts";
-import { hasStrayCells, headerNames, isEmptyRow } from "../../core/formats/csv/rows.ts";
+import { headerLikeness } from "../../core/formats/csv/repeated-header.ts";
+import { fitsHeader, headerNames, isEmptyRow } from "../../core/formats/csv/rows.ts";
 import { likelyMark } from "../../core/formats/csv/survey.ts";
 import type { Format, ReadableFile } from "../../core/formats/format.ts";
 import { jsonFormat } from "../../core/formats/json/json.ts";
@@ -85,13 +86,18 @@ async function inspectCsv(
   // A column with no name counts only once it has a value.
   const columns = header.map((name) => (name === "" ? undefined : (named.next().value as ColumnGuess).scalars));
   const trims = options.trim ?? true;
+  const likenessToHeader = headerLikeness(header, options);
   let hasRows = false;
   for await (const [frame] of frames(file, layout.body, csvFramer(layout))) {
     hasRows ||= frame.problems.size > 0;
     for (const cells of cellsOf(frame, layout)) {
-      hasRows ||= !isEmptyRow(cells);
+      const likeness = likenessToHeader(cells);
+      if (likeness === "certain") notes.add("Rows that repeat the header are left out.");
+      else hasRows ||= !isEmptyRow(cells);
+      // If it is data after all, other rows make its columns text.
+      if (likeness) continue;
       // A row of the wrong width is a bad row, and must not widen any type.
-      if (cells.length < header.length ? !options.allowJaggedRows : hasStrayCells(cells, header.length)) continue;
+      if (!fitsHeader(cells, header, options)) continue;
       for (let i = 0; i < header.length && i < cells.length; i++) {
         const text = cellText(cells[i], trims);
         if (text) (columns[i] ??= row.membersFor([names[i]])[0].scalars).addText(text);

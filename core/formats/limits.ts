@@ -11,8 +11,11 @@ export { MAX_COLUMNS };
 export const MAX_DEPTH = 100;
 /** An Avro block, unpacked, or a Parquet row group as stored. Each is held whole while it is read. */
 export const MAX_BLOCK_BYTES = 256 * MIB;
-/** Unpacked. An invocation that resumes a gzip file must unpack all that came before, within its timeout. */
-export const MAX_GZIP_BYTES = 40 * 1024 * MIB;
+/**
+ * An invocation that resumes a gzip file must fetch and unpack all that came before, and has 324 seconds to work. At
+ * 50 MB/s fetched and 250 MB/s unpacked, these leave it nearly half of that for new rows.
+ */
+export const MAX_GZIP_BYTES = { stored: 8 * 1024 * MIB, unpacked: 40 * 1024 * MIB };
 
 export function badFile(message: string, cause?: unknown): WeirflowError {
   return new WeirflowError("bad-file", message, { cause });

@@ -44,19 +44,25 @@ export function keepingStart(file: ReadableFile): ReadableFile {
 
 export const GZIP_EXTENSION = /\.gz(?:ip)?$/i;
 
+function checkGzipSize(form: keyof typeof MAX_GZIP_BYTES, sizeBytes: number): void {
+  const limit = MAX_GZIP_BYTES[form];
+  if (sizeBytes > limit)
+    throw badFile(`It is over the limit for gzip of ${limit / 2 ** 30} GiB ${form}. Send it unpacked, or in parts.`);
+}
+
 /** Unpacks a file that is gzip by its name or its Content-Encoding, once even if it is by both. */
 export function unpacked(file: ReadableFile): ReadableFile {
   const isGzip = GZIP_EXTENSION.test(file.name) || file.contentEncoding?.toLowerCase() === "gzip";
   if (!isGzip || file.sizeBytes === 0) return file;
   return decodedFile(file, async function* () {
+    checkGzipSize("stored", file.sizeBytes);
     const gunzip = createGunzip({ chunkSize: 4 * PIECE_BYTES });
     // An error on either side destroys `gunzip`, and so is thrown by the loop below.
     const feeding = pipeline(file.read(), gunzip).catch(() => {});
     let sizeBytes = 0;
     try {
       for await (const chunk of gunzip as AsyncIterable<Buffer>) {
-        if ((sizeBytes += chunk.length) > MAX_GZIP_BYTES)
-          throw badFile(`It unpacks to more than the limit of ${MAX_GZIP_BYTES / 2 ** 30} GiB. Send smaller files.`);
+        checkGzipSize("unpacked", (sizeBytes += chunk.length));
         yield chunk;
       }
     } catch (error) {

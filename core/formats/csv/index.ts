@@ -10,6 +10,7 @@ import { fieldsOf } from "../typed-records.ts";
 import { findLayout, type Layout } from "./layout.ts";
 import { CSV_RULES, type CsvOptions } from "./options.ts";
 import { cellsOf, type CsvFrame, csvFramer } from "./records.ts";
+import { isRepeatedHeader, reorderedHeader } from "./repeated-header.ts";
 import { isEmptyRow, type Row, type RowBuilder, rowBuilder } from "./rows.ts";
 import { likelyMark, Survey, Unsettled } from "./survey.ts";
 import { csvEncoder } from "./write.ts";
@@ -84,8 +85,11 @@ function emitRows(
   output: RowOutput<Row, TextRange>,
 ): { index: number; column: string } | undefined {
   for (let index = start; index < rows.length; index++) {
+    const likeness = builder.likenessToHeader(rows[index]);
+    if (likeness === "other-order") throw reorderedHeader(lines[index]);
     let row: Row;
     try {
+      if (likeness && isRepeatedHeader(likeness, builder, rows[index])) continue;
       if (isEmptyRow(rows[index])) {
         if (problems.has(index)) throw badRow(`The row ${problems.get(index)}`);
         continue;

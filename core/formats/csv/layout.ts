@@ -10,6 +10,7 @@ import { notText } from "../text/encoding.ts";
 import { decodeUtf8, markLength, type TextRange, wholeCharacters } from "../text/frames.ts";
 import type { CsvOptions } from "./options.ts";
 import { cellsOf, cellText, csvFramer, type Dialect } from "./records.ts";
+import { namedWidth } from "./rows.ts";
 
 /** How one file is laid out. It follows from the file's first bytes alone, so every split finds the same. */
 export interface Layout extends Dialect {
@@ -87,7 +88,10 @@ export async function findLayout(
   }
   checkHeader(reading, options, fields);
   const header = first.cells.map((name) => name.trim());
-  while (header.at(-1) === "") header.pop();
+  // Empty names at the end are columns only if the rows have those cells too.
+  const later = reading.rows.slice(reading.headerAt + 1);
+  if (2 * later.filter(({ cells }) => cells.length === header.length).length <= later.length)
+    header.length = namedWidth(header);
   const titleLines = reading.rows.slice(0, reading.headerAt).map(({ line }) => line);
   return { ...dialect, header, titleLines, body: bodyFrom(first.nextLine) };
 }
@@ -148,13 +152,13 @@ function readingOf(rows: Row[], delimiter: string, names: Set<string>, seeksHead
 function agreementWith(rows: Row[], headerAt: number): number {
   const later = rows.slice(headerAt + 1);
   if (later.length === 0) return 1;
-  const named = rows[headerAt].cells.findLastIndex(Boolean) + 1;
+  const named = namedWidth(rows[headerAt].cells);
   return later.filter(({ cells }) => cells.length >= named && !cells.slice(named).some(Boolean)).length / later.length;
 }
 
 /** A title is a row that is too empty to be the header of the rows below it. */
 function afterTitles(rows: Row[]): number {
-  const widths = rows.map(({ cells }) => cells.findLastIndex(Boolean) + 1);
+  const widths = rows.map(({ cells }) => namedWidth(cells));
   const reachOfRowsFrom = (start: number): number => {
     const sorted = widths.slice(start).sort((a, b) => a - b);
     return sorted[Math.floor(sorted.length / 2)];

@@ -13,6 +13,8 @@ export interface CsvOptions<S extends SchemaInput | undefined = SchemaInput | un
   columns?: readonly string[];
   /** How many lines come before the header. Default: any title and empty lines that are found there. */
   skipLines?: number;
+  /** Whether a row that repeats the header is left out, as in exports joined end to end. Default: true. */
+  skipRepeatedHeaders?: boolean;
   /** Whether `"` encloses cells. Default: true. */
   quotes?: boolean;
   /** Whether spaces around a cell are dropped. Those inside quotes are always kept. Default: true. */
@@ -30,6 +32,7 @@ export const CSV_RULES: OptionRules<CsvOptions> = {
   header: A_FLAG,
   columns: A_TEXT_LIST,
   skipLines: wholeNumber("a number of lines", 0),
+  skipRepeatedHeaders: A_FLAG,
   quotes: A_FLAG,
   trim: A_FLAG,
   allowJaggedRows: A_FLAG,

@@ -12,12 +12,14 @@ import { textReader } from "../spelling/text-values.ts";
 import { fieldReader } from "../typed-records.ts";
 import type { CsvOptions } from "./options.ts";
 import { cellText, isBlank } from "./records.ts";
+import { headerLikeness, type Likeness } from "./repeated-header.ts";
 import type { PlacedColumn } from "./survey.ts";
 
 export type Row = Record<string, unknown>;
 
 export interface RowBuilder {
   columns: PlacedColumn[];
+  likenessToHeader(cells: string[]): Likeness | undefined;
   /** Throws if the cells are no good row. */
   build(cells: string[], conventionsOf: ConventionsOf): Row;
 }
@@ -73,11 +75,11 @@ export function rowBuilder(header: string[], fields: TableField[] | undefined, o
   });
 
   const fit = (cells: string[]): void => {
-    const isShort = cells.length < header.length;
-    if (isShort ? !options.allowJaggedRows : hasStrayCells(cells, header.length)) {
-      const hint = isShort
-        ? "If rows may leave out their last cells, set allowJaggedRows (--allow-jagged-rows)."
-        : "A cell that holds the delimiter needs quotes.";
+    if (!fitsHeader(cells, header, options)) {
+      const hint =
+        cells.length < namedWidth(header)
+          ? "If rows may leave out their last cells, set allowJaggedRows (--allow-jagged-rows)."
+          : "A cell that holds the delimiter needs quotes, and a column needs a name in the header.";
       throw badRow(
         `The row has ${cells.length} ${cells.length === 1 ? "cell" : "cells"}, and the header has ${header.length}. ${hint}`,
       );
@@ -94,12 +96,19 @@ export function rowBuilder(header: string[], fields: TableField[] | undefined, o
     }`,
     { readers, fit, cellText, quickInteger, quickDecimal },
   );
-  return { columns, build };
+  return { columns, build, likenessToHeader: headerLikeness(header, options) };
 }
 
-/** Empty cells after the last column are only a trailing delimiter. */
-export function hasStrayCells(cells: string[], width: number): boolean {
-  return cells.length > width && cells.slice(width).some((cell) => cellText(cell, true));
+/** Without the columns at the end that have no name. */
+export function namedWidth(header: string[]): number {
+  return header.findLastIndex(Boolean) + 1;
+}
+
+/** In a row of another width than the header's, empty cells after the last named column are only trailing delimiters. */
+export function fitsHeader(cells: string[], header: string[], { allowJaggedRows = false }: CsvOptions): boolean {
+  if (cells.length === header.length) return true;
+  const width = namedWidth(header);
+  return cells.length < width ? allowJaggedRows : cells.slice(width).every((cell) => !cellText(cell, true));
 }
 
 export function isEmptyRow(cells: string[]): boolean {

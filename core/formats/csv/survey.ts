@@ -6,6 +6,7 @@ import { DATED_TYPES, NUMBER_TYPES } from "../spelling/text-values.ts";
 import { frames } from "../text/frames.ts";
 import type { Layout } from "./layout.ts";
 import { cellsOf, cellText, csvFramer } from "./records.ts";
+import { namedWidth } from "./rows.ts";
 
 /** How far into a file to look for a value that settles a spelling. */
 const SURVEY_BYTES = 64 * 1024 * 1024;
@@ -59,6 +60,7 @@ export class Survey {
 
   async settle(column: string): Promise<void> {
     const layout = this.#layout;
+    const width = namedWidth(layout.header);
     const framer = csvFramer(layout);
     // The row that the limit cuts through is left out, by never telling the framer that the text is the last.
     const isCut = this.#file.isSeekable === false || this.#file.sizeBytes > SURVEY_BYTES;
@@ -66,7 +68,7 @@ export class Survey {
     const cutting: typeof framer = (text, from, isLast) =>
       framer(text, from, isLast && (!isCut || from.start + Buffer.byteLength(text) < SURVEY_BYTES));
     for await (const [frame] of frames(this.#file, range, cutting)) {
-      const rows = cellsOf(frame, layout).filter((cells) => cells.length >= layout.header.length);
+      const rows = cellsOf(frame, layout).filter((cells) => cells.length >= width);
       for (const each of this.#columns) if (!this.settled.has(each.name)) this.#seekProof(each, rows);
       if (this.settled.has(column)) return;
     }
@@ -87,7 +89,7 @@ export class Survey {
   #seekProof({ name, type, index }: PlacedColumn, rows: string[][]): void {
     const isNumber = NUMBER_TYPES.has(type);
     for (const cells of rows) {
-      const text = cellText(cells[index], true)?.trim();
+      const text = cellText(cells[index] ?? "", true)?.trim();
       if (!text) continue;
       const decimalMark = isNumber ? provenMark(text) : undefined;
       const dateOrder = isNumber || text[4] === "-" ? undefined : provenOrder(parseMoment(text));

@@ -14,6 +14,8 @@ interface FileRestriction {
 }
 
 const MAX_RANGES = 1000;
+const NO_TIME_LEFT =
+  "Unpacking it up to the row where the last invocation stopped left no time to read on. Raise the function's timeout_seconds, or send the file unpacked or in parts.";
 
 export function fileInfo({ uri, generation, updated, metadata }: StoredObject): FileInfo {
   return { uri, name: parseObjectUri(uri)?.name ?? basename(uri), generation, updated, metadata };
@@ -85,13 +87,21 @@ export function fileReader<T>(
     async process(object, process) {
       if (object.sizeBytes === 0) return;
       const { context } = process;
-      await format.read(readableFile(process.runtime.objects, object), process.restriction.range, {
+      const file = readableFile(process.runtime.objects, object);
+      const { range } = process.restriction;
+      let isCatchingUp = file.isSeekable === false && range !== undefined;
+      await format.read(file, range, {
         row(value, line) {
           context.line = line;
           process.emit(value);
         },
         reject: (rejection) => process.reject(rejection),
-        proceed: (rest) => process.tryClaim(rest),
+        proceed(rest) {
+          // Every later invocation would spend all its time in the same way.
+          if (isCatchingUp && process.timeIsShort()) throw new WeirflowError("failed", `${file.uri}: ${NO_TIME_LEFT}`);
+          isCatchingUp = false;
+          return process.tryClaim(rest);
+        },
       });
     },
   };

@@ -35,6 +35,9 @@ describe("a file as people save it gives the rows of a clean one", () => {
     ["quotes on everything", '"id","full_name","amount"\n"1","Zoë, A","1234.5"\n"2",,"-2"\n'],
     ["other names in another order", 'AMOUNT ($),Full Name,Id\n1234.5,"Zoë, A",1\n-2,,2\n'],
     ["margins", ',id,full_name,amount,\n,1,"Zoë, A",1234.5,\n,2,,-2,\n'],
+    ["a repeated header", clean.replace("2,,", "id,full_name,amount\n2,,")],
+    ["one with a mark and quotes", clean.replace("2,,", '\uFEFF"id","full_name","amount"\r\n2,,')],
+    ["one in another case", clean.replace("2,,", " ID , Full_Name , Amount,\n2,,")],
     ["no header", '1,"Zoë, A",1234.5\n2,,-2\n', { header: false }],
     ["short rows", 'id,amount,full_name\n1,1234.5,"Zoë, A"\n2,-2\n', { allowJaggedRows: true }],
   ])("%s", async ([, content, options]) => {
@@ -108,6 +111,42 @@ describe("cells", () => {
       { tags: [3], extra: null },
     ]);
   });
+});
+
+describe("exports that were joined end to end", () => {
+  test("give the rows of each, at any split size", async () => {
+    const content = "name,city\nAda,Oslo\nname,city\nname,Rome\n\uFEFFname,city\ncity,city\nname,city";
+    for (let rangeBytes = 1; rangeBytes < 30; rangeBytes++) {
+      const { rows, lines, rejected } = await read(csv(), content, { rangeBytes });
+      expect(rows.map(({ name, city }) => `${name} ${city}`)).toEqual(["Ada Oslo", "name Rome", "city city"]);
+      expect([lines, rejected]).toEqual([[2, 4, 6], []]);
+    }
+  });
+
+  test("a row that may be data is never lost", async () => {
+    expect(await rowsOf(csv(), "word\na\nword\n\uFEFFword\n")).toEqual([{ word: "a" }, { word: "word" }]);
+    expect(await rowsOf(csv({ schema: "id:INT64" }), "id\n1\nid\n2\n")).toEqual([{ id: 1 }, { id: 2 }]);
+    expect(await rowsOf(csv({ header: false, columns: ["a", "b"] }), "a,b\n")).toEqual([{ a: "a", b: "b" }]);
+    expect(await rowsOf(csv({ skipRepeatedHeaders: false }), "a,b\na,b\nb,a\n")).toHaveLength(2);
+    const { rejected } = await read(csv(), "a,b\nA,B\n");
+    expect(rejected).toMatchObject([{ line: 2, reason: expect.stringMatching(/ambiguous.*skipRepeatedHeaders/) }]);
+  });
+
+  test("are refused if their columns differ in order", async () => {
+    await expect(read(csv(), "name,city\nAda,Oslo\ncity,name\nRome,Bo\n")).rejects.toThrow(/Line 3.*another order/);
+  });
+});
+
+test("a last column with no name is like any other, but takes no cell that was pushed into it", async () => {
+  const { rows, rejected } = await read(csv(), "a,b,\n1,x,\n2,y,note\n3,z,\n4,Doe, Jo,\n5,w\n");
+  expect(rows).toEqual([
+    { a: "1", b: "x" },
+    { a: "2", b: "y", column_3: "note" },
+    { a: "3", b: "z" },
+    { a: "5", b: "w" },
+  ]);
+  expect(rejected).toMatchObject([{ line: 5 }]);
+  expect((await read(csv(), "a,b,\n1,x\n2,y\n3,Doe, Jo\n")).rejected).toMatchObject([{ line: 4 }]);
 });
 
 describe("bad rows", () => {
