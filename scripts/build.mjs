@@ -14,7 +14,9 @@ const ENTRY_POINTS = [
   "cli/load/pipeline.ts",
 ];
 /** What running any pipeline takes. */
-const ALWAYS_USED = ["core/index.ts", "functions/dispatch.ts"];
+const PIPELINES_USE = ["core/index.ts", "functions/dispatch.ts"];
+/** What a command that runs one takes as well. */
+const COMMANDS_USE = ["cli/commands/run.ts"];
 /** Small libraries that it takes too, which are compiled in. */
 const INLINED = ["big.js", "birpc", "lossless-json", "ms", "p-map", "picomatch", "tinyqueue", "udsv"];
 
@@ -34,31 +36,42 @@ const options = {
 };
 
 const { metafile } = await build({ ...options, write: false, metafile: true });
-const used = new Set(ALWAYS_USED);
-for (const file of used) {
-  for (const { path, kind, external } of metafile.inputs[file].imports)
-    if (kind !== "dynamic-import" && !external) used.add(path);
+
+function importedAtOnce(roots) {
+  const files = new Set(roots);
+  for (const file of files) {
+    for (const { path, kind, external } of metafile.inputs[file].imports)
+      if (kind !== "dynamic-import" && !external) files.add(path);
+  }
+  return files;
 }
 
 // esbuild makes a chunk for each set of entries that share a module. If they all share everything in use, that is one.
 const entries = new Set(Object.values(metafile.outputs).map(({ entryPoint }) => entryPoint));
-const importsOf = (files) => files.map((file) => `import ${JSON.stringify(resolve(file))};`).join("");
-const shareOneChunk = {
-  name: "share-one-chunk",
+const [usedByPipelines, usedByCommands] = [importedAtOnce(PIPELINES_USE), importedAtOnce([COMMAND, ...COMMANDS_USE])];
+const usedByMain = metafile.inputs[COMMAND].imports.filter(({ external }) => !external).map(({ path }) => path);
+
+function sharedBy(file) {
+  if (!entries.has(file) || file === COMMAND) return [];
+  if (ENTRY_POINTS.includes(file)) return PIPELINES_USE;
+  if (usedByPipelines.has(file)) return [];
+  const isCommand = file.startsWith("cli/") && [...importedAtOnce([file])].some((each) => usedByCommands.has(each));
+  return isCommand ? [...usedByMain, ...PIPELINES_USE, ...COMMANDS_USE] : PIPELINES_USE;
+}
+
+const shareChunks = {
+  name: "share-chunks",
   setup(bundler) {
     bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
       const file = relative(".", path).replaceAll(sep, "/");
-      if (!entries.has(file) || file === COMMAND || (used.has(file) && !ENTRY_POINTS.includes(file))) return undefined;
-      return {
-        contents: readFileSync(path, "utf8") + importsOf(ALWAYS_USED.filter((each) => each !== file)),
-        loader: "ts",
-      };
+      const imports = sharedBy(file).map((each) => (each === file ? "" : `import ${JSON.stringify(resolve(each))};`));
+      return { contents: readFileSync(path, "utf8") + imports.join(""), loader: "ts" };
     });
   },
 };
 
 rmSync("dist/chunks", { recursive: true, force: true });
-await build({ ...options, minifyWhitespace: true, lineLimit: 200, plugins: [shareOneChunk] });
+await build({ ...options, minifyWhitespace: true, lineLimit: 200, plugins: [shareChunks] });
 chmodSync("dist/cli/main.js", 0o755);
 
 const licenceOf = (name) => {

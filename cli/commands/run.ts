@@ -4,6 +4,7 @@ import type { Warehouse } from "../../core/ports/warehouse.ts";
 import { hasOpenWindows } from "../../core/runtime/operations/work-status.ts";
 import type { LogEntry } from "../../core/runtime/runtime.ts";
 import { type Host, type RunResult, runToEnd } from "../../functions/host/drive.ts";
+import { compilePipeline } from "../host/compile-pipeline.ts";
 import { LocalFolder } from "../host/local-folder.ts";
 import { importPipeline, type Program } from "../host/program.ts";
 import { threadedHost } from "../host/threaded-host.ts";
@@ -35,7 +36,6 @@ export async function run(file: string, options: RunOptions & ParamOptions, pool
 }
 
 export async function programOf(file: string, { param }: ParamOptions, folder: LocalFolder): Promise<Program> {
-  const { compilePipeline } = await import("../host/compile-pipeline.ts");
   return { url: (await compilePipeline(file, folder.compiledFolder)).url, params: param, file: resolve(file) };
 }
 

@@ -11,9 +11,11 @@ import {
 import { readFile } from "node:fs/promises";
 import { dirname, extname, join, resolve } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { build, type BuildFailure, type Loader, type OnResolveResult, type Plugin } from "esbuild";
+import type * as Esbuild from "esbuild";
+import type { BuildFailure, Loader, OnResolveResult, Plugin } from "esbuild";
 import { WeirflowError } from "../../core/base/errors.ts";
 import { digest } from "../../core/base/hash.ts";
+import { requirePackage } from "../../core/base/require-package.ts";
 import { distUrl } from "./dist.ts";
 import { withQuickSpreads } from "./quick-spreads.ts";
 
@@ -37,21 +39,23 @@ export async function compilePipeline(file: string, folder: string): Promise<Com
   mkdirSync(folder, { recursive: true });
   // The source map's paths are relative to where Node finds the file.
   const realFolder = realpathSync(folder);
-  const result = await build({
-    entryPoints: [path],
-    outdir: realFolder,
-    bundle: true,
-    write: false,
-    metafile: true,
-    sourcemap: "inline",
-    sourcesContent: false,
-    format: "esm",
-    platform: "node",
-    target: "node20",
-    logLevel: "silent",
-    banner: { js: requireShim },
-    plugins: [packagesInPlace, ownLocations],
-  }).catch(explainBuildFailure);
+  const result = await requirePackage<typeof Esbuild>("esbuild")
+    .build({
+      entryPoints: [path],
+      outdir: realFolder,
+      bundle: true,
+      write: false,
+      metafile: true,
+      sourcemap: "inline",
+      sourcesContent: false,
+      format: "esm",
+      platform: "node",
+      target: "node20",
+      logLevel: "silent",
+      banner: { js: requireShim },
+      plugins: [packagesInPlace, ownLocations],
+    })
+    .catch(explainBuildFailure);
   const text = await withQuickSpreads(result.outputFiles[0].text);
   const compiled = join(folder, `${process.pid}-${digest(text)}.mjs`);
   if (!existsSync(compiled)) writeFileSync(compiled, text);

@@ -1,4 +1,5 @@
-import { open } from "lmdb";
+import type * as Lmdb from "lmdb";
+import { requirePackage } from "../../base/require-package.ts";
 import type { SortedStore } from "./sorted-store.ts";
 
 export interface DiskStore extends SortedStore {
@@ -7,7 +8,7 @@ export interface DiskStore extends SortedStore {
 
 /** LMDB: a commit survives `kill -9`, and other processes may read meanwhile. */
 export function diskStore(path: string): DiskStore {
-  const database = open<string, string>({ path, encoding: "string" });
+  const database = requirePackage<typeof Lmdb>("lmdb").open<string, string>({ path, encoding: "string" });
   return {
     get: (key) => database.get(key),
     range: (start, end, backwards) =>

@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import { dirname, isAbsolute, join, sep } from "node:path";
-import { crc32c } from "@node-rs/crc32";
+import type * as Crc32 from "@node-rs/crc32";
+import { requirePackage } from "../../base/require-package.ts";
 import { systemClock } from "../index.ts";
 import {
   checkObjectName,
@@ -171,6 +172,7 @@ export class FolderObjects implements Objects {
 }
 
 export async function checksumOf(chunks: AsyncIterable<Uint8Array>): Promise<string> {
+  const { crc32c } = requirePackage<typeof Crc32>("@node-rs/crc32");
   let checksum = 0;
   for await (const chunk of chunks) checksum = crc32c(chunk, checksum);
   const bytes = Buffer.alloc(4);
