@@ -18,7 +18,7 @@ const PIPELINES_USE = ["core/index.ts", "functions/dispatch.ts"];
 /** What a command that runs one takes as well. */
 const COMMANDS_USE = ["cli/commands/run.ts"];
 /** Small libraries that it takes too, which are compiled in. */
-const INLINED = ["big.js", "birpc", "lossless-json", "ms", "p-map", "picomatch", "tinyqueue", "udsv"];
+const INLINED = ["big.js", "birpc", "jsonc-parser", "lossless-json", "ms", "p-map", "picomatch", "tinyqueue", "udsv"];
 
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const options = {
@@ -29,6 +29,8 @@ const options = {
   bundle: true,
   splitting: true,
   external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
+  // Its main file is UMD, whose requires a bundler cannot follow.
+  alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
   format: "esm",
   platform: "node",
   target: "node20",
