@@ -33,8 +33,9 @@ export default defineConfig(
   layer("testing", ["cli"]),
   layer("functions", ["cli", "testing"]),
   layer("core", aboveCore),
-  layer("core/ports", [...aboveCore, "model", "plan", "runtime", "io"]),
-  layer("core/base", [...aboveCore, "model", "plan", "runtime", "io", "formats", "bigquery", "ports"]),
+  layer("core/{model,plan,io,formats,bigquery,runtime}", [...aboveCore, "operations"]),
+  layer("core/ports", [...aboveCore, "operations", "model", "plan", "runtime", "io"]),
+  layer("core/base", [...aboveCore, "operations", "model", "plan", "runtime", "io", "formats", "bigquery", "ports"]),
   {
     // Tests need no annotations, so their values are often `any`.
     files: ["test/**/*.ts"],

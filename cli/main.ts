@@ -4,12 +4,12 @@ import { WeirflowError } from "../core/base/errors.ts";
 import { addBuildCommand } from "./build/command.ts";
 import { addOperatingCommands, addReadingCommands, addStartingCommands } from "./commands/index.ts";
 import { addDevCommand } from "./dev/command.ts";
-import { describeError } from "./errors.ts";
+import { describeError } from "./terminal/errors.ts";
 import { packageVersion } from "./host/dist.ts";
-import { Interrupted } from "./interrupt.ts";
+import { Interrupted } from "./terminal/interrupt.ts";
 import { addLoadCommand } from "./load/command.ts";
 import { EXIT, withExamples } from "./options.ts";
-import { print, say } from "./output.ts";
+import { print, say } from "./terminal/output.ts";
 
 const program = new Command("weirflow")
   .description("Beam-style pipelines on Cloud Functions, from files to BigQuery, exactly once.")

@@ -10,7 +10,7 @@ const ENTRY_POINTS = [
   "testing/index.ts",
   "functions/entry.ts",
   "cli/host/worker.ts",
-  "cli/dev/instance.ts",
+  "cli/dev/instance-main.ts",
   "cli/load/pipeline.ts",
 ];
 /** What running any pipeline takes. */

@@ -4,7 +4,7 @@ import { parseTableSpec, tableName } from "../core/bigquery/destinations/table-s
 import type { DeadLetter } from "../core/runtime/bundle/dead-letters.ts";
 import { type Counts, USER_COUNTER } from "../core/runtime/protocol/tallies.ts";
 import { COLLECTED, type CollectedElement, collectedPrefix, decodeCollected } from "./instrument.ts";
-import type { MemoryProject, Row } from "./project.ts";
+import type { MemoryProject, Row } from "./memory-project.ts";
 
 /** What a pipeline left. Rows and elements come in no particular order. */
 export interface PipelineResult {

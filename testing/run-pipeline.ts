@@ -10,7 +10,7 @@ import { readRun } from "../core/runtime/protocol/run-records.ts";
 import { type Counts, readTallies } from "../core/runtime/protocol/tallies.ts";
 import type { Source } from "../core/runtime/source.ts";
 import { type CollectedElement, collectInto, instrument } from "./instrument.ts";
-import { MemoryProject, type TableContents } from "./project.ts";
+import { MemoryProject, type TableContents } from "./memory-project.ts";
 import { compareResults, type PipelineResult, readResult } from "./result.ts";
 import { Simulation, Violation } from "./simulation/simulation.ts";
 import { type StreamPlayer, TestStream } from "./test-stream.ts";

@@ -1,6 +1,6 @@
 import type { Params } from "../../core/model/pipeline.ts";
-import { loadPipeline } from "../commands/graph.ts";
-import { say } from "../output.ts";
+import { loadPipeline } from "../host/load-pipeline.ts";
+import { say } from "../terminal/output.ts";
 import { bundlePipeline, checkBundle, zipBundle } from "./bundle.ts";
 import { describePipeline, type Manifest } from "./manifest.ts";
 import { fillTemplate } from "./param-templates.ts";

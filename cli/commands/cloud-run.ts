@@ -2,12 +2,12 @@ import type { Pipeline } from "../../core/model/pipeline.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
 import type { RunResult } from "../../functions/host/drive.ts";
 import { openDeployment, runOnDeployment } from "../cloud/index.ts";
-import { interruptible } from "../interrupt.ts";
+import { interruptible } from "../terminal/interrupt.ts";
 import type { ParamOptions } from "../options.ts";
-import { withProgress } from "../progress.ts";
-import { loadPipeline } from "./graph.ts";
+import { withProgress } from "../terminal/progress.ts";
+import { loadPipeline } from "../host/load-pipeline.ts";
 import type { RunOptions } from "./run.ts";
-import { summarize, type SummaryOptions } from "./summary.ts";
+import { summarize, type SummaryOptions } from "../terminal/summary.ts";
 
 export async function withDeployed<T>(
   file: string,

@@ -1,7 +1,7 @@
 import { describeDeadLetter } from "../../core/runtime/bundle/dead-letters.ts";
-import { type Filter, listDeadLetters, type ListedLetter } from "../../core/runtime/operations/list-dead-letters.ts";
-import type { Stored } from "../../core/runtime/operations/stored.ts";
-import { counted, jsonArray, printable, printAll, say } from "../output.ts";
+import { type Filter, listDeadLetters, type ListedLetter } from "../../core/operations/dead-letters.ts";
+import type { Stored } from "../../core/operations/stored.ts";
+import { counted, jsonArray, printable, printAll, say } from "../terminal/output.ts";
 import { type StateOptions, withStored } from "./place.ts";
 
 type Options = StateOptions & Filter & { json?: boolean; limit?: number };

@@ -1,26 +1,8 @@
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import type { Pipeline } from "../../core/model/pipeline.ts";
 import type { Plan } from "../../core/plan/plan.ts";
-import { outline, type OutlineStep } from "../../core/runtime/operations/outline.ts";
-import { compilePipeline } from "../host/compile-pipeline.ts";
-import { importPipeline } from "../host/program.ts";
+import { outline, type OutlineStep } from "../../core/plan/outline.ts";
+import { loadPipeline } from "../host/load-pipeline.ts";
 import type { ParamOptions } from "../options.ts";
-import { aligned, printAll, reserveStandardOutput } from "../output.ts";
-
-export function withScratchFolder<T>(use: (folder: string) => Promise<T>): Promise<T> {
-  const folder = mkdtempSync(join(tmpdir(), "weirflow-"));
-  return use(folder).finally(() => rmSync(folder, { recursive: true, force: true }));
-}
-
-/** A pipeline file's default export, for a command that runs none of its steps here. */
-export function loadPipeline(file: string): Promise<Pipeline> {
-  reserveStandardOutput();
-  return withScratchFolder(async (folder) =>
-    importPipeline({ url: (await compilePipeline(file, folder)).url, params: {} }),
-  );
-}
+import { aligned, printAll } from "../terminal/output.ts";
 
 export async function graph(
   file: string,

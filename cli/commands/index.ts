@@ -155,14 +155,14 @@ export function addOperatingCommands(program: Command): void {
       ...pipelineOptions(),
     ],
     examples: ["reload pipeline.ts gs://landing/orders/monday.csv"],
-    load: async () => (await import("./feeds.ts")).reload,
+    load: async () => (await import("./steering.ts")).reload,
   });
   add(program, {
     usage: "release <pipeline> <file>",
     description: "take in a file that is held because it changed",
     options: pipelineOptions(),
     examples: ["release pipeline.ts gs://landing/orders/monday.csv"],
-    load: async () => (await import("./feeds.ts")).release,
+    load: async () => (await import("./steering.ts")).release,
   });
   const switches = {
     pause: "stop reading and writing, and keep recording the files that land",
@@ -175,7 +175,7 @@ export function addOperatingCommands(program: Command): void {
       description,
       options: pipelineOptions(),
       examples: [`${name} pipeline.ts --project my-project`],
-      load: async () => (await import("./feeds.ts"))[name as keyof typeof switches],
+      load: async () => (await import("./steering.ts"))[name as keyof typeof switches],
     });
   }
 }

@@ -3,7 +3,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { messageOf, WeirflowError } from "../../core/base/errors.ts";
 import { packageVersion } from "../host/dist.ts";
 import type { PlaceOptions } from "../options.ts";
-import { say } from "../output.ts";
+import { say } from "../terminal/output.ts";
 import { withFolder } from "./place.ts";
 import { LANDED_SAMPLE, NEW_PROJECT, SAMPLE, SCAFFOLD, SCRIPTS } from "./scaffold.ts";
 

@@ -14,7 +14,7 @@ import { isSameCode } from "../host/compile-pipeline.ts";
 import type { LocalFolder } from "../host/local-folder.ts";
 import { importPipeline, type Program } from "../host/program.ts";
 import type { ParamOptions } from "../options.ts";
-import { reserveStandardOutput, say } from "../output.ts";
+import { reserveStandardOutput, say } from "../terminal/output.ts";
 import { followRun, withDeployed } from "./cloud-run.ts";
 import { withFolder } from "./place.ts";
 import { programOf, type RunOptions, runProgram } from "./run.ts";

@@ -1,7 +1,7 @@
 import { WeirflowError } from "../../core/base/errors.ts";
 import { systemClock } from "../../core/ports/index.ts";
 import type { Warehouse } from "../../core/ports/warehouse.ts";
-import type { Stored } from "../../core/runtime/operations/stored.ts";
+import type { Stored } from "../../core/operations/stored.ts";
 import { LOCAL_PROJECT } from "../../functions/host/in-process.ts";
 import { LocalFolder } from "../host/local-folder.ts";
 import type { PlaceOptions } from "../options.ts";

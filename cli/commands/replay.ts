@@ -1,12 +1,12 @@
 import { WeirflowError } from "../../core/base/errors.ts";
 import { deadLetterPrefix } from "../../core/runtime/bundle/dead-letters.ts";
-import { replay as startReplay } from "../../core/runtime/operations/replay.ts";
-import type { ReplayReport } from "../../core/runtime/operations/replay-report.ts";
+import { replay as startReplay } from "../../core/operations/replay/index.ts";
+import type { ReplayReport } from "../../core/operations/replay/report.ts";
 import { PARKED } from "../../core/runtime/protocol/work.ts";
 import type { LocalFolder } from "../host/local-folder.ts";
 import type { Program } from "../host/program.ts";
 import { EXIT } from "../options.ts";
-import { counted, print, say } from "../output.ts";
+import { counted, print, say } from "../terminal/output.ts";
 import { operate, type OperateOptions } from "./operate.ts";
 import { withFolder } from "./place.ts";
 

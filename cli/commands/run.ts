@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { Pipeline } from "../../core/model/pipeline.ts";
 import type { Warehouse } from "../../core/ports/warehouse.ts";
-import { hasOpenWindows } from "../../core/runtime/operations/work-status.ts";
+import { hasOpenWindows } from "../../core/operations/status/work.ts";
 import type { LogEntry } from "../../core/runtime/runtime.ts";
 import { type Host, type RunResult, runToEnd } from "../../functions/host/drive.ts";
 import { compilePipeline } from "../host/compile-pipeline.ts";
@@ -9,11 +9,11 @@ import { LocalFolder } from "../host/local-folder.ts";
 import { importPipeline, type Program } from "../host/program.ts";
 import { threadedHost } from "../host/threaded-host.ts";
 import { WorkerPool } from "../host/worker-pool.ts";
-import { interruptible } from "../interrupt.ts";
+import { interruptible } from "../terminal/interrupt.ts";
 import type { ParamOptions, PlaceOptions } from "../options.ts";
-import { reserveStandardOutput, say } from "../output.ts";
-import { withProgress } from "../progress.ts";
-import { summarize, type SummaryOptions } from "./summary.ts";
+import { reserveStandardOutput, say } from "../terminal/output.ts";
+import { withProgress } from "../terminal/progress.ts";
+import { summarize, type SummaryOptions } from "../terminal/summary.ts";
 
 export interface RunOptions extends PlaceOptions {
   workers: number;

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { DestinationStatus } from "../../core/bigquery/file-loads/status.ts";
-import type { Filter } from "../../core/runtime/operations/list-dead-letters.ts";
-import { type PipelineStatus, readStatus } from "../../core/runtime/operations/status.ts";
-import type { Trouble } from "../../core/runtime/operations/work-status.ts";
-import { aligned, counted, grouped, print, printable, printAll, say } from "../output.ts";
+import type { Filter } from "../../core/operations/dead-letters.ts";
+import { type PipelineStatus, readStatus } from "../../core/operations/status/index.ts";
+import type { Trouble } from "../../core/operations/status/work.ts";
+import { aligned, counted, grouped, print, printable, printAll, say } from "../terminal/output.ts";
 import { type StateOptions, withStored } from "./place.ts";
 
 const TROUBLES_SHOWN = 10;

@@ -4,7 +4,7 @@ import { parseTableSpec, tableName } from "../../core/bigquery/destinations/tabl
 import { encodeJson } from "../../core/formats/json/encode.ts";
 import type { RowPage, TableReference, Warehouse } from "../../core/ports/warehouse.ts";
 import type { PlaceOptions } from "../options.ts";
-import { aligned, grouped, jsonArray, printAll, say } from "../output.ts";
+import { aligned, grouped, jsonArray, printAll, say } from "../terminal/output.ts";
 import { withWarehouse } from "./place.ts";
 
 const PAGE_ROWS = 20_000;

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { compilePipeline } from "../host/compile-pipeline.ts";
 import { EXIT } from "../options.ts";
-import { withScratchFolder } from "./graph.ts";
+import { withScratchFolder } from "../host/load-pipeline.ts";
 
 /** Compiles `node:test` files as a pipeline is, and runs them. Node 20 cannot load TypeScript by itself. */
 export function test(files: string[]): Promise<number> {

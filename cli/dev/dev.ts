@@ -4,17 +4,18 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { resolve } from "node:path";
 import { messageOf, WeirflowError } from "../../core/base/errors.ts";
-import { describeError } from "../errors.ts";
+import { describeError } from "../terminal/errors.ts";
 import { compilePipeline } from "../host/compile-pipeline.ts";
 import { LocalFolder } from "../host/local-folder.ts";
 import { importPipeline } from "../host/program.ts";
 import type { ParamOptions, PlaceOptions } from "../options.ts";
-import { say } from "../output.ts";
-import { Instance } from "./instances.ts";
+import { say } from "../terminal/output.ts";
+import { Instance } from "./instance.ts";
+import { localServices } from "./local-services.ts";
 import { devPage } from "./page/index.ts";
 import { repeat } from "./repeat.ts";
 import { Revision } from "./revision.ts";
-import { localServices, type Services } from "./services.ts";
+import type { Services } from "./services.ts";
 
 export interface DevOptions extends PlaceOptions, ParamOptions {
   port: number;
@@ -63,7 +64,7 @@ class Session {
     const url = await this.#compile();
     const warehouse = await folder.own(() => say(`Waiting for another command that is using ${dir}…`));
     const pageUrl = await this.#listen();
-    const open = emulators ? (await import("./emulated.ts")).emulatedServices : localServices;
+    const open = emulators ? (await import("./emulated-services.ts")).emulatedServices : localServices;
     this.#services = await open({ folder, warehouse, workers });
     const revision = await this.#deploy(url);
     // Loading the pipeline runs its top-level code in this process too, and a timer that it sets may throw at any time.

@@ -1,92 +1,154 @@
-// A process that serves a pipeline's functions through the Functions Framework, as an instance in the cloud does.
-import { getTestServer } from "@google-cloud/functions-framework/testing";
-import { createBirpc } from "birpc";
+import { type ChildProcess, fork } from "node:child_process";
+import { once } from "node:events";
+import { type IncomingMessage, request } from "node:http";
+import { text } from "node:stream/consumers";
+import { type BirpcReturn, createBirpc } from "birpc";
+import { invalidPipeline, messageOf } from "../../core/base/errors.ts";
 import type { Plan } from "../../core/plan/plan.ts";
-import type { Documents } from "../../core/ports/documents.ts";
-import { googlePorts } from "../../core/ports/google/index.ts";
-import { type Ports, systemClock } from "../../core/ports/index.ts";
-import { FolderObjects } from "../../core/ports/local/folder-objects.ts";
-import { serveLoopback } from "../../core/ports/local/fronts/loopback.ts";
-import { type Objects, parseObjectUri } from "../../core/ports/objects.ts";
-import { registerHandlers } from "../../functions/register.ts";
-import { outcomeOf, remotePort } from "../host/port-calls.ts";
-import { importPipeline } from "../host/program.ts";
-import type { HostCalls, InstanceCalls, InstanceSetup } from "./instances.ts";
-import { listLanded, watchedSources } from "./landing.ts";
-import { committingThrough } from "./mirror.ts";
+import type { GooglePlace } from "../../core/ports/google/index.ts";
+import type { LogEntry, Settings } from "../../core/runtime/runtime.ts";
+import { distUrl } from "../host/dist.ts";
+import { type Outcome, type PortCall, valueOf } from "../host/port-calls.ts";
+import type { Program } from "../host/program.ts";
+import type { DocumentKey, DocumentMirror } from "./mirror.ts";
 
-process.setSourceMapsEnabled(true);
-// Ctrl-C reaches every process of the terminal. Ending here first would look like a crash of the pipeline's code.
-process.on("SIGINT", () => {});
-process.on("disconnect", () => process.exit());
-
-let plan: Plan;
-let commitCount = 0;
-const waitingCommits = new Map<number, () => Promise<void>>();
-
-/** Sends each call to the store that `choose` picks for its URIs, and hides files that have not yet landed. */
-function objectsOver(choose: (...uris: string[]) => Objects): Objects {
-  return {
-    stat: (uri) => choose(uri).stat(uri),
-    list: (prefix, page) => listLanded(choose(prefix), watchedSources(plan))(prefix, page),
-    checksum: (uri, generation) => choose(uri).checksum(uri, generation),
-    read: (uri, options) => choose(uri).read(uri, options),
-    create: (uri) => choose(uri).create(uri),
-    copy: (from, to, options) => choose(from, to).copy(from, to, options),
-    delete: (uri, options) => choose(uri).delete(uri, options),
-  };
+export interface InstanceSetup {
+  settings: Settings;
+  bucketsFolder: string;
+  /** With this, the instance uses Google's clients. Without, it calls the host's ports. */
+  google?: GooglePlace;
+  subscriptionTopics?: Record<string, string>;
 }
 
-/** The commit is this process's own, but it waits for the turn that the host's mirror gives it. */
-function mirrored(documents: Documents): Documents {
-  return committingThrough(documents, async (keys, commit) => {
-    const turn = ++commitCount;
-    waitingCommits.set(turn, commit);
-    await host.awaitTurn(turn, keys).finally(() => waitingCommits.delete(turn));
-  });
+export interface InstanceCalls {
+  /** Gives the plan's signature. */
+  load: (program: Program) => Promise<Outcome>;
+  /** Gives the URL under which each function is served by its name. */
+  serve: (setup: InstanceSetup) => Promise<string>;
+  takeTurn: (turn: number) => Promise<void>;
 }
 
-function portsFor({ bucketsFolder, google }: InstanceSetup): Ports {
-  const folder = new FolderObjects(bucketsFolder);
-  if (google) {
-    const ports = googlePorts(google);
-    const objects = objectsOver((...uris) => (uris.every((uri) => parseObjectUri(uri)) ? ports.objects : folder));
-    return { ...ports, objects, documents: mirrored(ports.documents) };
+export interface HostCalls {
+  callPort: PortCall;
+  log: (entry: LogEntry) => void;
+  awaitTurn: (turn: number, keys: DocumentKey[]) => Promise<void>;
+}
+
+/** What an instance is set up with, and what it may call in this process. */
+export interface InstanceHost extends Pick<HostCalls, "callPort" | "log"> {
+  setup: InstanceSetup;
+  mirror?: DocumentMirror;
+}
+
+/** An HTTP request to a function. */
+export interface Delivery {
+  path: string;
+  headers: Record<string, string>;
+  body: string;
+}
+
+/** A function's process ended, or had to be ended, in the middle of an invocation. */
+export class InstanceCrash extends Error {}
+
+/** These would send Google's clients somewhere other than the endpoints that they are given. */
+const REDIRECTS = { STORAGE_EMULATOR_HOST: undefined, BIGQUERY_EMULATOR_HOST: undefined };
+const LOAD_TIMEOUT_MS = 60_000;
+
+/** One process, which runs one invocation at a time. So a crash is known to be that invocation's. */
+export class Instance {
+  static readonly #running = new Set<Instance>();
+  /** Gives the signature of the plan that the process has built. */
+  readonly loaded: Promise<unknown>;
+  readonly #child: ChildProcess;
+  readonly #calls: BirpcReturn<InstanceCalls, HostCalls>;
+  readonly #ended: Promise<void>;
+  #host: InstanceHost | undefined;
+  #url: Promise<string> | undefined;
+  #endedBecause: string | undefined;
+
+  static async stopAll(): Promise<void> {
+    await Promise.all([...Instance.#running].map((instance) => instance.stop()));
   }
-  return {
-    clock: systemClock,
-    objects: objectsOver(() => folder),
-    documents: remotePort(host.callPort, "documents"),
-    messages: remotePort(host.callPort, "messages"),
-    warehouse: remotePort(host.callPort, "warehouse"),
-  };
-}
 
-/** The framework's own launcher listens on every interface, so its servers are put behind one on loopback. */
-async function serve(setup: InstanceSetup): Promise<string> {
-  const { settings, subscriptionTopics } = setup;
-  registerHandlers(
-    { ...portsFor(setup), plan, settings, log: (entry) => void host.log.asEvent(entry) },
-    subscriptionTopics,
-  );
-  const servers = new Map(plan.functionNames.map((name) => [name, getTestServer(name)]));
-  const { url } = await serveLoopback((request, reply) => {
-    const server = servers.get(request.url!.split("/")[1]);
-    if (server) server.emit("request", request, reply);
-    else reply.writeHead(404).end();
-  });
-  return url;
-}
+  constructor(program: Program) {
+    const env = { ...process.env, ...REDIRECTS };
+    const stdio = ["ignore", "inherit", "inherit", "ipc"] as const;
+    const child = fork(distUrl("cli/dev/instance-main.js"), {
+      serialization: "advanced",
+      env,
+      stdio: [...stdio],
+      execArgv: [],
+    });
+    this.#child = child;
+    this.#calls = createBirpc<InstanceCalls, HostCalls>(
+      {
+        callPort: (...call) => this.#host!.callPort(...call),
+        log: (entry) => this.#host!.log(entry),
+        awaitTurn: (turn, keys) => this.#host!.mirror!.around(keys, () => this.#calls.takeTurn(turn)),
+      },
+      // A message to a process that has ended is lost, and its exit is what reports that.
+      {
+        post: (message: object) => child.send(message, () => {}),
+        on: (listener) => child.on("message", listener),
+        timeout: -1,
+      },
+    );
+    Instance.#running.add(this);
+    this.#ended = once(child, "exit")
+      .then(
+        ([code, signal]) => `The pipeline's process ended with ${signal ? `${signal}` : `status ${code}`}.`,
+        messageOf,
+      )
+      .then((reason) => {
+        Instance.#running.delete(this);
+        this.#calls.$close(new InstanceCrash((this.#endedBecause ??= reason)));
+      });
+    this.loaded = this.#within(LOAD_TIMEOUT_MS, "Loading the pipeline", this.#calls.load(program)).then(valueOf);
+  }
 
-const host = createBirpc<HostCalls, InstanceCalls>(
-  {
-    load: (program) => outcomeOf(async () => (plan = (await importPipeline(program)).plan(program.params)).signature),
-    serve,
-    takeTurn: (turn) => waitingCommits.get(turn)!(),
-  },
-  {
-    post: (message) => process.send!(message, () => {}),
-    on: (listener) => process.on("message", listener),
-    timeout: -1,
-  },
-);
+  get hasEnded(): boolean {
+    return this.#endedBecause !== undefined;
+  }
+
+  async checkAgreesWith(plan: Plan): Promise<void> {
+    if ((await this.loaded) === plan.signature) return;
+    throw invalidPipeline(`"${plan.name}" is not the same each time it is built. Pass what varies with --param.`);
+  }
+
+  /** False if the function failed, and wants the event again. */
+  async invoke(functionName: string, { path, headers, body }: Delivery, host: InstanceHost): Promise<boolean> {
+    this.#host = host;
+    const post = async (): Promise<IncomingMessage> => {
+      const url = await (this.#url ??= this.loaded.then(() => this.#calls.serve(host.setup)));
+      return new Promise((resolve, reject) =>
+        request(`${url}/${functionName}${path}`, { method: "POST", headers }, resolve).on("error", reject).end(body),
+      );
+    };
+    try {
+      const reply = await this.#within(host.setup.settings.timeoutMs, functionName, post());
+      const said = await text(reply);
+      if (reply.headers["x-google-status"] !== "crash") return reply.statusCode! < 300;
+      // The framework caught an exception that no step was waiting for, and the invocation's fate is unknown.
+      this.#endedBecause ??= `The pipeline's code threw outside a step: ${said}`;
+    } catch (error) {
+      // A connection that broke means that the process is ending, and its exit tells why.
+      if (!(error as NodeJS.ErrnoException).code?.startsWith("E")) this.#endedBecause ??= messageOf(error);
+    }
+    await this.stop();
+    throw new InstanceCrash(this.#endedBecause);
+  }
+
+  /** All state is durable, so there is nothing to be gentle about. */
+  stop(): Promise<void> {
+    this.#child.kill("SIGKILL");
+    return this.#ended;
+  }
+
+  #within<T>(timeoutMs: number, what: string, call: Promise<T>): Promise<T> {
+    const timer = setTimeout(() => {
+      this.#endedBecause ??= `${what} did not end within ${timeoutMs / 1000} seconds.`;
+      void this.stop();
+    }, timeoutMs);
+    return call.finally(() => clearTimeout(timer));
+  }
+}

@@ -4,7 +4,7 @@ import type { StoredObject } from "../../core/ports/objects.ts";
 import { readRun } from "../../core/runtime/protocol/run-records.ts";
 import { type Counts, readTallies } from "../../core/runtime/protocol/tallies.ts";
 import type { LogEntry, Runtime } from "../../core/runtime/runtime.ts";
-import { counted, grouped, say } from "../output.ts";
+import { counted, grouped, say } from "../terminal/output.ts";
 
 const MAX_FILES_NAMED = 5;
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { describeError } from "../errors.ts";
-import { say } from "../output.ts";
+import { describeError } from "../terminal/errors.ts";
+import { say } from "../terminal/output.ts";
 
 /** Runs `step` again and again until `signal` aborts. A failure is told once, however often it recurs. */
 export function repeat(pauseMs: number | (() => number), signal: AbortSignal, step: () => Promise<void>): void {

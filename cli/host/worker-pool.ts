@@ -3,7 +3,7 @@ import { Worker } from "node:worker_threads";
 import { type BirpcReturn, createBirpc } from "birpc";
 import type { LogEntry, Settings } from "../../core/runtime/runtime.ts";
 import type { Invocation } from "../../functions/host/queue.ts";
-import { describeError } from "../errors.ts";
+import { describeError } from "../terminal/errors.ts";
 import { distUrl } from "./dist.ts";
 import { type Outcome, type PortCall, valueOf } from "./port-calls.ts";
 import type { Program } from "./program.ts";

@@ -17,7 +17,7 @@ import { fieldReader, fieldsOf, isRecord, TypedRecords } from "../../core/format
 import { readableFile } from "../../core/io/files/file-reader.ts";
 import type { Objects, StoredObject } from "../../core/ports/objects.ts";
 import type { TableField, TableSchema } from "../../core/ports/warehouse.ts";
-import { aligned } from "../output.ts";
+import { aligned } from "../terminal/output.ts";
 import { ColumnGuess, type Notation } from "./column-guess.ts";
 import { formatNameOf, FORMATS, withWideIntegers } from "./formats.ts";
 import type { FormatName, ReadingOptions } from "./spec.ts";

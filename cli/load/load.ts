@@ -19,7 +19,7 @@ import { distUrl } from "../host/dist.ts";
 import type { LocalFolder } from "../host/local-folder.ts";
 import type { Program } from "../host/program.ts";
 import { EXIT } from "../options.ts";
-import { counted, say } from "../output.ts";
+import { counted, say } from "../terminal/output.ts";
 import { findFiles, type Judged, judgeFiles } from "./files.ts";
 import { formatNameOf } from "./formats.ts";
 import { describeInference, inferNewColumns, inferSchema } from "./infer-schema.ts";

@@ -1,13 +1,13 @@
 import { messageOf, WeirflowError } from "../../core/base/errors.ts";
 import { schemaForBigQuery } from "../../core/bigquery/schema/schema.ts";
 import { runProgram } from "../commands/run.ts";
-import { summarize } from "../commands/summary.ts";
+import { summarize } from "../terminal/summary.ts";
 import { LocalFolder } from "../host/local-folder.ts";
 import type { WorkerPool } from "../host/worker-pool.ts";
-import { interruptible } from "../interrupt.ts";
+import { interruptible } from "../terminal/interrupt.ts";
 import { EXIT } from "../options.ts";
-import { print, say } from "../output.ts";
-import { withProgress } from "../progress.ts";
+import { print, say } from "../terminal/output.ts";
+import { withProgress } from "../terminal/progress.ts";
 import { Load, type LoadOptions } from "./load.ts";
 
 /** Gives the exit status. */

@@ -1,4 +1,3 @@
-export * from "../io/pubsub/index.ts";
 export type { DisplayData } from "../plan/graph.ts";
 export { type DeadLetterRow, deadLetterSchema } from "../runtime/bundle/dead-letters.ts";
 export type { Need } from "../runtime/needs.ts";

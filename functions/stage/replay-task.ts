@@ -3,7 +3,7 @@ import type { Context } from "../../core/model/context.ts";
 import { type Lane, LIVE } from "../../core/plan/plan.ts";
 import { Bundle } from "../../core/runtime/bundle/bundle.ts";
 import { type DeadLetter, type DeadLetters, letterFor, letterFrames } from "../../core/runtime/bundle/dead-letters.ts";
-import { type Reentry, reentries } from "../../core/runtime/operations/reentry.ts";
+import { type Reentry, reentries } from "../../core/operations/replay/reentry.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import { newTask } from "../../core/runtime/protocol/delivery.ts";
 import { addressOf, getWork, loadWork } from "../../core/runtime/protocol/work.ts";

@@ -1,9 +1,9 @@
 import { onTestFinished } from "vitest";
 import type { Pipeline } from "weirflow";
 import type { Settings } from "../../core/runtime/runtime.ts";
-import { MemoryProject } from "../../testing/project.ts";
+import { MemoryProject } from "../../testing/memory-project.ts";
 
-export { all } from "../../testing/project.ts";
+export { all } from "../../testing/memory-project.ts";
 
 /** A project in memory, on a manual clock, running the production handlers. Make it inside a test. */
 export function world(settings: Partial<Settings> = {}) {

@@ -20,7 +20,7 @@ import type { Runtime } from "../../core/runtime/runtime.ts";
 import { invoke } from "../../functions/dispatch.ts";
 import { settle } from "../../functions/host/drive.ts";
 import { inProcessHost, LOCAL_PROJECT } from "../../functions/host/in-process.ts";
-import { MemoryProject } from "../../testing/project.ts";
+import { MemoryProject } from "../../testing/memory-project.ts";
 import { permissionsForCalls, permissionsOf } from "./iam.ts";
 import { configOf, needsTerraform, plannedRoot, type Resources } from "./tools.ts";
 

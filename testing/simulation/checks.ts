@@ -17,7 +17,7 @@ import {
   parseWork,
   type Work,
 } from "../../core/runtime/protocol/work.ts";
-import { all } from "../project.ts";
+import { all } from "../memory-project.ts";
 import type { Simulation } from "./simulation.ts";
 
 /** Nothing is deleted that is still needed. */

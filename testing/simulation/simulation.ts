@@ -10,7 +10,7 @@ import { startLive } from "../../core/runtime/progress/runs.ts";
 import { isOpen, readRun } from "../../core/runtime/protocol/run-records.ts";
 import { dueWork, type Work } from "../../core/runtime/protocol/work.ts";
 import type { Runtime, Settings } from "../../core/runtime/runtime.ts";
-import { MemoryProject } from "../project.ts";
+import { MemoryProject } from "../memory-project.ts";
 import { awaitsReplay, checkDeletion, checkNothingLeft } from "./checks.ts";
 import { type Fault, Faults } from "./faults.ts";
 import { Functions } from "./functions.ts";

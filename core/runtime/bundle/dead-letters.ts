@@ -7,7 +7,7 @@ import type { Window } from "../../model/windows.ts";
 import { documentPages } from "../../ports/documents.ts";
 import type { Ports } from "../../ports/index.ts";
 import { unless } from "../../ports/service-error.ts";
-import { userCodeAt } from "../operations/user-code.ts";
+import { userCodeAt } from "../../base/user-code.ts";
 import { type Block, BlockWriter, FRAME_BYTES, readFrames } from "../protocol/blocks.ts";
 import type { Delivery } from "../protocol/delivery.ts";
 import type { Staging } from "../protocol/staging.ts";

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { LocalFolder } from "../../../cli/host/local-folder.ts";
 import { Load, type LoadOptions } from "../../../cli/load/load.ts";
 import { readDeadLetters } from "../../../core/runtime/bundle/dead-letters.ts";
-import { replay } from "../../../core/runtime/operations/replay.ts";
+import { replay } from "../../../core/operations/replay/index.ts";
 import { settle } from "../../../functions/host/drive.ts";
 import { project } from "../../support/command.ts";
 import { DATA, needsData } from "../../support/shared-data.ts";

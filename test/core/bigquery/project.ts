@@ -3,7 +3,7 @@ import { type Pipeline, pipeline, toBigQuery } from "weirflow";
 import { serveBigQuery } from "../../../core/ports/local/fronts/bigquery.ts";
 import { serveBigQueryStorage } from "../../../core/ports/local/fronts/bigquery-storage.ts";
 import type { Warehouse } from "../../../core/ports/warehouse.ts";
-import { MemoryProject } from "../../../testing/project.ts";
+import { MemoryProject } from "../../../testing/memory-project.ts";
 import { portsAt } from "../../contract/scratch.ts";
 
 export const ADAPTERS = ["the local warehouse", "Google's clients over the wire"] as const;

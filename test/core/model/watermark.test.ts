@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { combiners, fixedWindows, lines, pipeline, watchFiles } from "weirflow";
 import { flatten } from "../../../core/model/transforms/flatten.ts";
-import { replay } from "../../../core/runtime/operations/replay.ts";
+import { replay } from "../../../core/operations/replay/index.ts";
 import { world } from "../../support/world.ts";
 import { keep, keptIn, streaming, valuesIn } from "./support.ts";
 

@@ -3,9 +3,9 @@ import { type BigQueryOptions, jsonl, pipeline, toBigQuery, watchFiles } from "w
 import { parseTableSpec } from "../../../core/bigquery/destinations/table-spec.ts";
 import type { LocalWarehouseOptions } from "../../../core/ports/local/warehouse/index.ts";
 import type { Job } from "../../../core/ports/warehouse.ts";
-import { replay } from "../../../core/runtime/operations/replay.ts";
+import { replay } from "../../../core/operations/replay/index.ts";
 import type { Settings } from "../../../core/runtime/runtime.ts";
-import { type Deployment, MemoryProject, type TableContents } from "../../../testing/project.ts";
+import { type Deployment, MemoryProject, type TableContents } from "../../../testing/memory-project.ts";
 
 export const schema = "id:INT64:REQUIRED,name:STRING";
 /** Every row becomes a file, and every two files a load job. */

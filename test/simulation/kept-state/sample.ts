@@ -4,7 +4,7 @@ import { type CollectionName, documentPages, type StoredDocument, type Write } f
 import { listObjects, readBytes, type StoredObject } from "../../../core/ports/objects.ts";
 import { ServiceError } from "../../../core/ports/service-error.ts";
 import { FORMAT_VERSION, listWork } from "../../../core/runtime/protocol/work.ts";
-import { all, type MemoryProject } from "../../../testing/project.ts";
+import { all, type MemoryProject } from "../../../testing/memory-project.ts";
 import { Simulation } from "../../../testing/simulation/simulation.ts";
 
 export interface KeptState {

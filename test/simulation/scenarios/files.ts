@@ -1,6 +1,6 @@
 import { fromFiles, jsonl, pipeline, toFiles, watchFiles, type WatchOptions } from "weirflow";
 import { releaseFile } from "../../../core/io/files/file-commands.ts";
-import { replay } from "../../../core/runtime/operations/replay.ts";
+import { replay } from "../../../core/operations/replay/index.ts";
 import { isDrained, setMode } from "../../../core/runtime/progress/mode.ts";
 import { listParked, unpark } from "../../../core/runtime/protocol/parked.ts";
 import { startRun } from "../../../core/runtime/progress/runs.ts";

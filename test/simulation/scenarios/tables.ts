@@ -1,7 +1,7 @@
 import { fromBigQuery, fromFiles, jsonl, pipeline, toBigQuery, toFiles, watchFiles, type WatchOptions } from "weirflow";
 import { reloadFile } from "../../../core/io/files/file-commands.ts";
 import type { Job } from "../../../core/ports/warehouse.ts";
-import { replay } from "../../../core/runtime/operations/replay.ts";
+import { replay } from "../../../core/operations/replay/index.ts";
 import { SIMULATED_REJECTION } from "../../../testing/simulation/jobs.ts";
 import type { Simulation } from "../../../testing/simulation/simulation.ts";
 import {

@@ -4,7 +4,7 @@ import { SECOND_MS } from "../../core/base/time.ts";
 import { releaseFile, reloadFile } from "../../core/io/files/file-commands.ts";
 import { isDrained, type Mode, setMode } from "../../core/runtime/progress/mode.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
-import { say } from "../output.ts";
+import { say } from "../terminal/output.ts";
 import { operate, type OperateOptions, type Operation } from "./operate.ts";
 
 function onLive(change: (runtime: Runtime) => Promise<void>, waits = true): Operation {

@@ -1,17 +1,17 @@
 import { type DestinationStatus, readDestinations } from "../../bigquery/file-loads/status.ts";
 import { LIVE } from "../../plan/plan.ts";
 import type { Ports } from "../../ports/index.ts";
-import { type DeadLetters, deadLetterPrefix } from "../bundle/dead-letters.ts";
-import { type Mode, readMode } from "../progress/mode.ts";
-import { listParked } from "../protocol/parked.ts";
-import { isOpen, readLive, readRun, type RunRecord } from "../protocol/run-records.ts";
-import { type Counts, readTallies } from "../protocol/tallies.ts";
-import { listWork } from "../protocol/work.ts";
-import { type FileStatus, fileStatuses, recentFiles } from "./file-status.ts";
-import type { Filter } from "./list-dead-letters.ts";
+import { type DeadLetters, deadLetterPrefix } from "../../runtime/bundle/dead-letters.ts";
+import { type Mode, readMode } from "../../runtime/progress/mode.ts";
+import { listParked } from "../../runtime/protocol/parked.ts";
+import { isOpen, readLive, readRun, type RunRecord } from "../../runtime/protocol/run-records.ts";
+import { type Counts, readTallies } from "../../runtime/protocol/tallies.ts";
+import { listWork } from "../../runtime/protocol/work.ts";
+import { type FileStatus, fileStatuses, recentFiles } from "./files.ts";
+import type { Filter } from "../dead-letters.ts";
 import { splitCounts } from "./progress.ts";
-import type { Stored } from "./stored.ts";
-import { isStuck, type LaneStatus, laneStatus, type Trouble, troubleOf, workByLane } from "./work-status.ts";
+import type { Stored } from "../stored.ts";
+import { isStuck, type LaneStatus, laneStatus, type Trouble, troubleOf, workByLane } from "./work.ts";
 
 export interface PipelineStatus {
   pipeline: string;

@@ -11,10 +11,10 @@ import {
   toFiles,
   watchFiles,
 } from "weirflow";
-import { replay } from "../../../../core/runtime/operations/replay.ts";
-import { readStatus } from "../../../../core/runtime/operations/status.ts";
-import { settle } from "../../../../functions/host/drive.ts";
-import { world } from "../../../support/world.ts";
+import { replay } from "../../../core/operations/replay/index.ts";
+import { readStatus } from "../../../core/operations/status/index.ts";
+import { settle } from "../../../functions/host/drive.ts";
+import { world } from "../../support/world.ts";
 
 const HOUR_MS = 3_600_000;
 

@@ -1,5 +1,5 @@
-import type { DeadLetters } from "../bundle/dead-letters.ts";
-import type { LoadedWork } from "../protocol/work.ts";
+import type { DeadLetters } from "../../runtime/bundle/dead-letters.ts";
+import type { LoadedWork } from "../../runtime/protocol/work.ts";
 
 export type Letters = LoadedWork<DeadLetters>;
 

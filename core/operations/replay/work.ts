@@ -1,12 +1,12 @@
 // The work that a replay makes of one dead-letter document, in an event-driven pipeline and a bounded run alike.
 import type { Lane } from "../../plan/plan.ts";
 import type { Write } from "../../ports/documents.ts";
-import { deadLetterDocuments, letterFrames } from "../bundle/dead-letters.ts";
-import { address, type Addressed, newTask } from "../protocol/delivery.ts";
-import type { NewWork } from "../protocol/work.ts";
-import type { Runtime } from "../runtime.ts";
+import { deadLetterDocuments, letterFrames } from "../../runtime/bundle/dead-letters.ts";
+import { address, type Addressed, newTask } from "../../runtime/protocol/delivery.ts";
+import type { NewWork } from "../../runtime/protocol/work.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import { reentries } from "./reentry.ts";
-import type { Letters, ReplayReport } from "./replay-report.ts";
+import type { Letters, ReplayReport } from "./report.ts";
 
 /** Listed in full before any is replayed, or rows that fail again would be met again. */
 export async function allLetters(runtime: Runtime): Promise<Letters[]> {

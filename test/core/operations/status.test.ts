@@ -1,8 +1,8 @@
 import { expect, test, vi } from "vitest";
 import { combiners, csv, fixedWindows, fromFiles, jsonl, pipeline, toBigQuery, toFiles, watchFiles } from "weirflow";
-import { readStatus } from "../../../../core/runtime/operations/status.ts";
-import { setMode } from "../../../../core/runtime/progress/mode.ts";
-import { world } from "../../../support/world.ts";
+import { readStatus } from "../../../core/operations/status/index.ts";
+import { setMode } from "../../../core/runtime/progress/mode.ts";
+import { world } from "../../support/world.ts";
 
 const schema = "id:INT64";
 const orders = (read) =>

@@ -6,13 +6,18 @@ import { END_OF_TIME } from "../../base/time.ts";
 import { type CollectionName, documentPages, type StoredDocument } from "../../ports/documents.ts";
 import type { Ports } from "../../ports/index.ts";
 import { unless } from "../../ports/service-error.ts";
-import { deadLetterPrefix, type DeadLetters, deadLettersName, letterFrames } from "../bundle/dead-letters.ts";
-import { PARALLEL_CALLS } from "../protocol/garbage.ts";
-import { parseRecord } from "../protocol/records.ts";
-import type { RunRecord } from "../protocol/run-records.ts";
-import { addressOf, fileName, loadWork, parseWork, type Work } from "../protocol/work.ts";
-import type { Filter } from "./list-dead-letters.ts";
-import type { Stored } from "./stored.ts";
+import {
+  deadLetterPrefix,
+  type DeadLetters,
+  deadLettersName,
+  letterFrames,
+} from "../../runtime/bundle/dead-letters.ts";
+import { PARALLEL_CALLS } from "../../runtime/protocol/garbage.ts";
+import { parseRecord } from "../../runtime/protocol/records.ts";
+import type { RunRecord } from "../../runtime/protocol/run-records.ts";
+import { addressOf, fileName, loadWork, parseWork, type Work } from "../../runtime/protocol/work.ts";
+import type { Filter } from "../dead-letters.ts";
+import type { Stored } from "../stored.ts";
 
 /**
  * - `waiting`: it is known, and has not been read.

@@ -1,11 +1,11 @@
-import { readReceipts } from "../../io/files/receipts.ts";
+import { readReceipts } from "../io/files/receipts.ts";
 import {
   type DeadLetter,
   deadLetterDocuments,
   type DeadLetters,
   letterFrames,
   wholeRow,
-} from "../bundle/dead-letters.ts";
+} from "../runtime/bundle/dead-letters.ts";
 import type { Stored } from "./stored.ts";
 
 /** A dead letter as people see it. `file` and `line` are null where it has none. */

@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
-import { messageOf } from "../core/base/errors.ts";
-import { userCodeAt } from "../core/runtime/operations/user-code.ts";
+import { messageOf } from "../../core/base/errors.ts";
+import { userCodeAt } from "../../core/base/user-code.ts";
 
 /** An error on one line, after the user's own file and line. `--debug` gives all of it, with stacks and causes. */
 export function describeError(error: unknown): string {

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { csv, fixedWindows, jsonl, pipeline, toFiles, watchFiles } from "weirflow";
-import { mayChangeInput } from "../../../../core/runtime/bundle/keep-input.ts";
-import { replay } from "../../../../core/runtime/operations/replay.ts";
-import { settle } from "../../../../functions/host/drive.ts";
-import { world } from "../../../support/world.ts";
+import { mayChangeInput } from "../../../core/runtime/bundle/keep-input.ts";
+import { replay } from "../../../core/operations/replay/index.ts";
+import { settle } from "../../../functions/host/drive.ts";
+import { world } from "../../support/world.ts";
 
 const out = (name = "main") => toFiles(`gs://out/${name}/`, jsonl());
 

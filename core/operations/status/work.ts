@@ -1,10 +1,10 @@
 import { END_OF_TIME, START_OF_TIME } from "../../base/time.ts";
 import { LIVE } from "../../plan/plan.ts";
 import { AFTER_ALL_IDS } from "../../ports/documents.ts";
-import { clockWatermark } from "../progress/source-clock.ts";
-import { addressOf, laneField, parseWork, type Work } from "../protocol/work.ts";
-import type { Runtime } from "../runtime.ts";
-import type { Stored } from "./stored.ts";
+import { clockWatermark } from "../../runtime/progress/source-clock.ts";
+import { addressOf, laneField, parseWork, type Work } from "../../runtime/protocol/work.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Stored } from "../stored.ts";
 
 export interface LaneStatus {
   lane: string;

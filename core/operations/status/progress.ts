@@ -1,8 +1,8 @@
 import { LIVE } from "../../plan/plan.ts";
-import { readRun } from "../protocol/run-records.ts";
-import { type Counts, readTallies, USER_COUNTER } from "../protocol/tallies.ts";
-import { addressOf, laneField, listWork } from "../protocol/work.ts";
-import type { Runtime } from "../runtime.ts";
+import { readRun } from "../../runtime/protocol/run-records.ts";
+import { type Counts, readTallies, USER_COUNTER } from "../../runtime/protocol/tallies.ts";
+import { addressOf, laneField, listWork } from "../../runtime/protocol/work.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 
 /** A piece is a small file, or one split of a large one. */
 export interface Progress {

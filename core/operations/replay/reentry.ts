@@ -3,7 +3,7 @@ import type { Format } from "../../formats/format.ts";
 import type { GraphNode } from "../../plan/graph.ts";
 import type { Lane, Plan } from "../../plan/plan.ts";
 import { type StepMark, stepMarks } from "../../plan/step-marks.ts";
-import { DEAD_LETTERS_OUTPUT, type DeadLetter } from "../bundle/dead-letters.ts";
+import { DEAD_LETTERS_OUTPUT, type DeadLetter } from "../../runtime/bundle/dead-letters.ts";
 import { Revisions } from "./revisions.ts";
 
 /** Where a dead letter goes back into a stage, or why it cannot. */

@@ -1,5 +1,5 @@
-import { type GraphNode, MAIN_OUTPUT, viewsOf } from "../../plan/graph.ts";
-import { LOAD_JOB_FUNCTION, type Plan } from "../../plan/plan.ts";
+import { type GraphNode, MAIN_OUTPUT, viewsOf } from "./graph.ts";
+import { LOAD_JOB_FUNCTION, type Plan } from "./plan.ts";
 
 export interface OutlineStep {
   name: string;

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { csv, jsonl, pipeline, toBigQuery, toFiles, watchFiles } from "weirflow";
-import { replay } from "../../../../core/runtime/operations/replay.ts";
-import { readStatus } from "../../../../core/runtime/operations/status.ts";
-import { world } from "../../../support/world.ts";
+import { replay } from "../../../core/operations/replay/index.ts";
+import { readStatus } from "../../../core/operations/status/index.ts";
+import { world } from "../../support/world.ts";
 
 const schema = "id:INT64";
 const landed = (p) => p.read(watchFiles("gs://landing/*.csv", csv({ schema })));

@@ -1,6 +1,6 @@
-import { SECOND_MS } from "../core/base/time.ts";
-import { type Progress, readProgress } from "../core/runtime/operations/progress.ts";
-import type { Runtime } from "../core/runtime/runtime.ts";
+import { SECOND_MS } from "../../core/base/time.ts";
+import { type Progress, readProgress } from "../../core/operations/status/progress.ts";
+import type { Runtime } from "../../core/runtime/runtime.ts";
 import { counted, grouped } from "./output.ts";
 
 export function describeDuration(durationMs: number): string {

@@ -3,15 +3,15 @@ import { START_OF_TIME } from "../../base/time.ts";
 import type { GraphNode } from "../../plan/graph.ts";
 import { type Lane, LIVE, type Plan } from "../../plan/plan.ts";
 import type { Write } from "../../ports/documents.ts";
-import { advanceRun } from "../progress/advance.ts";
-import { closeRun, firstWork } from "../progress/runs.ts";
-import { commitWork } from "../protocol/delivery.ts";
-import { isOpen, readRun, type RunRecord } from "../protocol/run-records.ts";
-import type { NewWork } from "../protocol/work.ts";
-import type { Runtime } from "../runtime.ts";
+import { advanceRun } from "../../runtime/progress/advance.ts";
+import { closeRun, firstWork } from "../../runtime/progress/runs.ts";
+import { commitWork } from "../../runtime/protocol/delivery.ts";
+import { isOpen, readRun, type RunRecord } from "../../runtime/protocol/run-records.ts";
+import type { NewWork } from "../../runtime/protocol/work.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import { laneOfLetters, reachedFrom } from "./reentry.ts";
-import { countOf, type Letters, NO_STAGE, type ReplayReport, scopeOf } from "./replay-report.ts";
-import { allLetters, redelivery, replayTask, survey } from "./replay-work.ts";
+import { countOf, type Letters, NO_STAGE, type ReplayReport, scopeOf } from "./report.ts";
+import { allLetters, redelivery, replayTask, survey } from "./work.ts";
 
 interface Start {
   create: NewWork[];

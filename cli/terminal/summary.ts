@@ -1,9 +1,9 @@
 import { isMissingParam } from "../../core/model/params.ts";
-import { splitCounts } from "../../core/runtime/operations/progress.ts";
+import { splitCounts } from "../../core/operations/status/progress.ts";
 import type { RunResult } from "../../functions/host/drive.ts";
 import { EXIT } from "../options.ts";
-import { counted, grouped, print, say } from "../output.ts";
-import { describeDuration } from "../progress.ts";
+import { counted, grouped, print, say } from "./output.ts";
+import { describeDuration } from "./progress.ts";
 
 export interface SummaryOptions {
   json?: boolean;
