@@ -1,13 +1,20 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { WeirflowError } from "../../core/base/errors.ts";
 import { systemClock } from "../../core/ports/index.ts";
 import type { Warehouse } from "../../core/ports/warehouse.ts";
-import type { Stored } from "../../core/operations/stored.ts";
+import type { Filter, Stored } from "../../core/operations/stored.ts";
 import { LOCAL_PROJECT } from "../../functions/host/in-process.ts";
 import { LocalFolder } from "../host/local-folder.ts";
 import type { PlaceOptions } from "../options.ts";
 
 export interface StateOptions extends PlaceOptions {
   pipeline?: string;
+}
+
+/** Local files are known by their absolute paths, so a path like `./a.csv` is made one. */
+export function filterOf({ file, since, until }: Filter): Filter {
+  return { file: file?.startsWith(".") && existsSync(file) ? resolve(file) : file, since, until };
 }
 
 export async function withFolder<T>({ dir }: PlaceOptions, use: (folder: LocalFolder) => Promise<T>): Promise<T> {

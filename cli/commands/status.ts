@@ -1,27 +1,33 @@
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import type { DestinationStatus } from "../../core/bigquery/file-loads/status.ts";
-import type { Filter } from "../../core/operations/dead-letters.ts";
+import type { Filter } from "../../core/operations/stored.ts";
 import { type PipelineStatus, readStatus } from "../../core/operations/status/index.ts";
 import type { Trouble } from "../../core/operations/status/work.ts";
 import { aligned, counted, grouped, print, printable, printAll, say } from "../terminal/output.ts";
-import { type StateOptions, withStored } from "./place.ts";
+import { filterOf, type StateOptions, withStored } from "./place.ts";
 
 const TROUBLES_SHOWN = 10;
 
 export async function status(options: StateOptions & Filter & { json?: boolean; limit: number }): Promise<void> {
-  const { file, since, until } = options;
-  const filter = {
-    file: file !== undefined && file.startsWith(".") && existsSync(file) ? resolve(file) : file,
-    since,
-    until,
-  };
+  const filter = filterOf(options);
   const pipelines = await withStored(options, (all) =>
     Promise.all(all.map((each) => readStatus(each, filter, options.limit))),
   );
   if (options.json) await print(`${JSON.stringify({ pipelines })}\n`);
   else if (pipelines.length === 0) say(`Nothing has run in ${options.dir} yet.`);
-  else await printAll(pipelines.flatMap((each, i) => [i > 0 ? "\n" : "", ...asText(each)]));
+  else await printAll(report(pipelines, filter));
+}
+
+/** A question about some files is answered by the pipelines that know them, or else by all, which may show why none does. */
+function* report(all: PipelineStatus[], { file, since, until }: Filter): Generator<string> {
+  const knowing = all.filter(
+    ({ files, run }) => files.length > 0 || (file !== undefined && run?.error?.includes(file)),
+  );
+  if (knowing.length === 0 && (file ?? since ?? until) !== undefined) {
+    const named = file === undefined ? "" : ` with ${JSON.stringify(printable(file))} in its URI`;
+    yield `No file${named} has been taken in${(since ?? until) === undefined ? "" : " in that time"}.\n\n`;
+  }
+  for (const [i, each] of (file !== undefined && knowing.length > 0 ? knowing : all).entries())
+    yield* [i > 0 ? "\n" : "", ...asText(each)];
 }
 
 const toSeconds = (time: string): string => `${time.slice(0, 19)}Z`;
@@ -62,7 +68,7 @@ function describeTable({
 }
 
 function* asText(status: PipelineStatus): Generator<string> {
-  const { pipeline, mode, run, totals, counters, files, lanes } = status;
+  const { pipeline, mode, run, totals, counters, files, markers, lanes } = status;
   const state = [
     mode && (mode === "running" ? "event-driven" : mode),
     run && `${run.isReplay ? "replay" : "run"} of ${toSeconds(run.startedAt)} ${run.state}`,
@@ -102,6 +108,10 @@ function* asText(status: PipelineStatus): Generator<string> {
         `${grouped(running)} running`,
         `${grouped(waiting)} waiting ${why}`,
       ]),
+  );
+  yield* section(
+    "Waiting for a marker",
+    markers.map(({ marker, files, since }) => [marker, `${counted(files, "file")} since ${toSeconds(since)}`]),
   );
   yield* section(
     "Open windows",

@@ -12,7 +12,7 @@ export class MissingParamError extends WeirflowError {
 
 /** Whether the error that was stored with a run or a parked task is a `MissingParamError`. */
 export function isMissingParam(error: string | undefined): boolean {
-  return /The pipeline reads params\.(.+)\. Give it with --param \1=VALUE\.$/.test(error ?? "");
+  return /The pipeline reads params\.(.+)\. Give it with --param \1=VALUE\./.test(error ?? "");
 }
 
 export function strictParams(params: Params): Params {

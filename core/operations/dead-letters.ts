@@ -6,7 +6,7 @@ import {
   letterFrames,
   wholeRow,
 } from "../runtime/bundle/dead-letters.ts";
-import type { Stored } from "./stored.ts";
+import type { Filter, Stored } from "./stored.ts";
 
 /** A dead letter as people see it. `file` and `line` are null where it has none. */
 export interface ListedLetter extends Omit<DeadLetter, "file" | "line" | "element" | "rawContext" | "marks"> {
@@ -15,14 +15,6 @@ export interface ListedLetter extends Omit<DeadLetter, "file" | "line" | "elemen
   pipeline: string;
   /** When it was set aside. */
   at: string;
-}
-
-export interface Filter {
-  /** Only files whose URI holds this text. */
-  file?: string;
-  /** In milliseconds since 1970. */
-  since?: number;
-  until?: number;
 }
 
 /** One entry for a file none of whose rows could be read. A bounded run stores each row, since it replays no files. */

@@ -4,3 +4,12 @@ import type { Ports } from "../ports/index.ts";
 export interface Stored extends Pick<Ports, "documents" | "objects" | "clock"> {
   name: string;
 }
+
+/** Narrows a listing of files or dead letters. */
+export interface Filter {
+  /** Only files whose URI holds this text. */
+  file?: string;
+  /** In milliseconds since 1970. */
+  since?: number;
+  until?: number;
+}

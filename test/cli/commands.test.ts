@@ -3,10 +3,7 @@ import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { MAIN, project } from "../support/command.ts";
-
-const source = (body: string, top = "") =>
-  `import { csv, fromFiles, jsonl, pipeline, toBigQuery, toFiles, watchFiles } from "weirflow";${top}\nexport default pipeline("p", (p, params) => {\n${body}\n});`;
+import { MAIN, pipelineSource, project } from "../support/command.ts";
 
 function start(folder: string, ...args: string[]) {
   const child = spawn(process.execPath, [MAIN, ...args], { cwd: folder });
@@ -43,7 +40,7 @@ test("init makes a project that runs and passes its test, and overwrites nothing
 
 test("a bad row is found, mended and replayed, with the params of the last run", async () => {
   const orders = (check: string) =>
-    source(`p.read(watchFiles("in/*.csv", csv({ schema: "id:INT64,note:STRING" })))
+    pipelineSource(`p.read(watchFiles("in/*.csv", csv({ schema: "id:INT64,note:STRING" })))
       .map((row) => { console.log("noise"); ${check}; return row; })
       .write(toBigQuery(params.table, { schema: "id:INT64,note:STRING" }));`);
   const { weirflow, write, folder } = project({
@@ -70,7 +67,7 @@ test("a bad row is found, mended and replayed, with the params of the last run",
 
 test("a held file is released, and a paused pipeline takes nothing in", async () => {
   const { weirflow, write } = project({
-    "p.ts": source('p.read(watchFiles("in/*.csv", csv())).write(toFiles("out/x", jsonl()));'),
+    "p.ts": pipelineSource('p.read(watchFiles("in/*.csv", csv())).write(toFiles("out/x", jsonl()));'),
     "in/a.csv": "n\n1\n",
   });
   const rowsRead = async (...args: string[]) => JSON.parse((await weirflow(...args, "--json")).stdout).rowsRead;
@@ -88,7 +85,7 @@ test("a held file is released, and a paused pipeline takes nothing in", async ()
 
 test("rows stops quietly when its reader does", async () => {
   const { weirflow, folder } = project({
-    "p.ts": source(
+    "p.ts": pipelineSource(
       'p.create([0]).flatMap(() => Array.from({ length: 50000 }, (_, n) => ({ n }))).write(toBigQuery("d.t", { schema: "n:INT64" }));',
     ),
   });
@@ -108,7 +105,7 @@ test("Ctrl-C says how to resume, and resuming doubles nothing", async () => {
   const wait = 'async (n) => { console.log("in"); while (!existsSync("go")) await setTimeout(20); return n; }';
   const top = 'import { existsSync } from "node:fs"; import { setTimeout } from "node:timers/promises";';
   const { weirflow, folder, write } = project({
-    "p.ts": source(`p.create([1]).map(${wait}).write(toFiles("out/x", jsonl()));`, top),
+    "p.ts": pipelineSource(`p.create([1]).map(${wait}).write(toFiles("out/x", jsonl()));`, top),
   });
   const { child, output, closed } = start(folder, "run", "p.ts");
   await until(() => expect(output).toMatchObject({ stdout: "in\n", stderr: expect.stringContaining("0 rows read") }));
@@ -134,7 +131,7 @@ test.each([
     /differently each time/,
   ],
 ])("%s is reported without a stack", async (_, body, status, message) => {
-  const result = await project({ "p.ts": source(body) }).weirflow("run", "p.ts", "--workers", "1");
+  const result = await project({ "p.ts": pipelineSource(body) }).weirflow("run", "p.ts", "--workers", "1");
   expect(result).toMatchObject({ status, stdout: "", stderr: expect.stringMatching(message) });
   expect(result.stderr).not.toMatch(/^\s+at /m);
 });
@@ -144,7 +141,7 @@ test("a pipeline imports CommonJS, installed or its own, and may leave a timer r
     "node_modules/old/package.json": '{ "name": "old", "main": "index.js" }',
     "node_modules/old/index.js": 'module.exports = Object.fromEntries([["twice", (n) => 2 * n]]);',
     "lib/own.cjs": 'exports.folder = require("node:path").basename(__dirname);',
-    "p.ts": source(
+    "p.ts": pipelineSource(
       "p.create([2]).map((n) => console.log(twice(n), folder));",
       'import { twice } from "old"; import { folder } from "./lib/own.cjs"; setInterval(() => {}, 1000);',
     ),
@@ -154,7 +151,7 @@ test("a pipeline imports CommonJS, installed or its own, and may leave a timer r
 
 test("graph shows the fused stages, as text or Mermaid", async () => {
   const { weirflow } = project({
-    "p.ts": source(
+    "p.ts": pipelineSource(
       `p.create([1]).keyBy((n) => n, { name: 'say "hi"' }).groupByKey().write(toFiles("gs://out/x", jsonl()));`,
     ),
   });
@@ -188,7 +185,7 @@ test("a row that load set aside is replayed with the options of the latest load"
 
 test("replay goes through a running dev, once that has the mended code", async () => {
   const orders = (check: string) =>
-    source(
+    pipelineSource(
       `p.read(watchFiles("in/*.csv", csv())).map((row) => { ${check}; return row; }).write(toFiles("out/x", jsonl()));`,
     );
   const { weirflow, folder, write } = project({ "p.ts": orders('throw new Error("no")'), "in/a.csv": "id,v\n1,2\n" });

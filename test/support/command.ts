@@ -25,3 +25,7 @@ export function project(files: Record<string, string | Uint8Array> = {}) {
     });
   return { folder, write, exec, weirflow: (...args: string[]) => exec(process.execPath, [MAIN, ...args]) };
 }
+
+/** The text of a pipeline file, in which `body` starts on line 3. */
+export const pipelineSource = (body: string, top = "") =>
+  `import { csv, fromFiles, jsonl, pipeline, toBigQuery, toFiles, watchFiles } from "weirflow";${top}\nexport default pipeline("p", (p, params) => {\n${body}\n});`;

@@ -1,5 +1,6 @@
 import pMap from "p-map";
 import { digest } from "../../base/hash.ts";
+import type { AwaitingFile } from "../../io/files/awaiting.ts";
 import { heldLetterId, type LedgerRecord } from "../../io/files/ledger.ts";
 import { type Receipt, readReceipts } from "../../io/files/receipts.ts";
 import { END_OF_TIME } from "../../base/time.ts";
@@ -16,11 +17,10 @@ import { PARALLEL_CALLS } from "../../runtime/protocol/garbage.ts";
 import { parseRecord } from "../../runtime/protocol/records.ts";
 import type { RunRecord } from "../../runtime/protocol/run-records.ts";
 import { addressOf, fileName, loadWork, parseWork, type Work } from "../../runtime/protocol/work.ts";
-import type { Filter } from "../dead-letters.ts";
-import type { Stored } from "../stored.ts";
+import type { Filter, Stored } from "../stored.ts";
 
 /**
- * - `waiting`: it is known, and has not been read.
+ * - `waiting`: it is known, and has not been read. It may be waiting for a marker.
  * - `loading`: it has been read, and its rows are on their way.
  * - `loaded`: its rows are in their tables.
  * - `read`: all its rows went on, and none to a table under its name: they were filtered out, grouped or set aside.
@@ -34,7 +34,7 @@ export type FileState = "waiting" | "loading" | "loaded" | "read" | "held" | "re
 export interface FileStatus {
   file: string;
   state: FileState;
-  /** When its latest version was taken in. */
+  /** When its latest version was taken in, or landed if it waits for a marker. */
   at: string;
   rowsRead: number;
   rowsWritten: number;
@@ -47,8 +47,16 @@ export interface FileStatus {
 
 const WORK_LIMIT = 200;
 
-/** The newest files that pass the filter, and one more if there are more. `open` is work that is not done. */
-export async function recentFiles(stored: Stored, filter: Filter, limit: number, open: Work[]): Promise<string[]> {
+/** What is known of files beyond their own records. */
+export interface Pending {
+  run: RunRecord | undefined;
+  /** Work that is not done. */
+  open: Work[];
+  awaiting: AwaitingFile[];
+}
+
+/** The newest files that pass the filter, and one more if there are more. */
+export async function recentFiles(stored: Stored, filter: Filter, limit: number, pending: Pending): Promise<string[]> {
   const { file: text, since = -END_OF_TIME, until = END_OF_TIME } = filter;
   const times = new Map<string, number>();
   const see = (uri: string, at: number): void => {
@@ -77,15 +85,17 @@ export async function recentFiles(stored: Stored, filter: Filter, limit: number,
       if (times.size > 0) break;
     }
   }
-  for (const { envelope } of open) if (envelope.origin?.file) see(envelope.origin.file.uri, envelope.origin.landedAt);
+  for (const { origin } of pending.open.map(({ envelope }) => envelope))
+    if (origin?.file) see(origin.file.uri, origin.landedAt);
+  for (const { uri, landedAt } of pending.awaiting) see(uri, landedAt);
   return [...times]
     .sort((a, b) => b[1] - a[1])
     .slice(0, limit + 1)
     .map(([uri]) => uri);
 }
 
-export function fileStatuses(stored: Stored, uris: string[], run: RunRecord | undefined): Promise<FileStatus[]> {
-  return pMap(uris, (uri) => fileStatus(stored, uri, run), { concurrency: PARALLEL_CALLS });
+export function fileStatuses(stored: Stored, uris: string[], pending: Pending): Promise<FileStatus[]> {
+  return pMap(uris, (uri) => fileStatus(stored, uri, pending), { concurrency: PARALLEL_CALLS });
 }
 
 async function ledgerRecords({ documents }: Pick<Stored, "documents">, uri: string): Promise<LedgerRecord[]> {
@@ -116,7 +126,7 @@ async function tallyLetters(
   return { setAside, refusal };
 }
 
-async function fileStatus(stored: Stored, uri: string, run: RunRecord | undefined): Promise<FileStatus> {
+async function fileStatus(stored: Stored, uri: string, { run, awaiting }: Pending): Promise<FileStatus> {
   const named = async (name: string): Promise<Work[]> =>
     (await stored.documents.list({ collection: "work", by: "names", anyOf: [name], limit: WORK_LIMIT })).map(parseWork);
   // Work first: what it turns into is committed as it goes, so nothing falls between the two.
@@ -131,6 +141,7 @@ async function fileStatus(stored: Stored, uri: string, run: RunRecord | undefine
   const isCurrent = (receipt: Receipt): boolean => receipt.generation === read?.generation && receipt.at >= read.at;
   const written = all.filter((receipt) => receipt.type === "written").filter((receipt) => !read || isCurrent(receipt));
   const parked = open.find(({ envelope }) => envelope.parked);
+  const early = awaiting.find((file) => file.uri === uri);
   const isUnread = open.some(
     ({ id, envelope }) => addressOf(id).laneKey === envelope.origin?.source && addressOf(id).kind === "task",
   );
@@ -140,6 +151,7 @@ async function fileStatus(stored: Stored, uri: string, run: RunRecord | undefine
     if (refusal !== undefined) return ["parked", refusal];
     if (open.length > 0)
       return [isUnread ? "waiting" : "loading", open.find(({ envelope }) => envelope.error)?.envelope.error];
+    if (early) return ["waiting", `It waits for the marker ${early.marker}.`];
     if (record?.isHeld) return ["held", 'It has changed since it was loaded. "weirflow release" takes it in.'];
     if (!record && letters.some(({ id }) => id.startsWith(heldLetterId(""))))
       return ["held", 'It has changed since it was loaded. "weirflow load --on-change" takes it in.'];
@@ -152,7 +164,9 @@ async function fileStatus(stored: Stored, uri: string, run: RunRecord | undefine
   return {
     file: uri,
     state,
-    at: new Date(record?.admittedAt ?? read?.at ?? open[0]?.envelope.origin?.landedAt ?? 0).toISOString(),
+    at: new Date(
+      early?.landedAt ?? record?.admittedAt ?? read?.at ?? open[0]?.envelope.origin?.landedAt ?? 0,
+    ).toISOString(),
     rowsRead: read?.rowsRead ?? 0,
     rowsWritten: written.reduce((sum, { rows }) => sum + rows, 0),
     setAside,

@@ -1,4 +1,6 @@
+import { getOrCreate } from "../../base/values.ts";
 import { type DestinationStatus, readDestinations } from "../../bigquery/file-loads/status.ts";
+import { type AwaitingFile, readAwaiting } from "../../io/files/awaiting.ts";
 import { LIVE } from "../../plan/plan.ts";
 import type { Ports } from "../../ports/index.ts";
 import { type DeadLetters, deadLetterPrefix } from "../../runtime/bundle/dead-letters.ts";
@@ -8,9 +10,8 @@ import { isOpen, readLive, readRun, type RunRecord } from "../../runtime/protoco
 import { type Counts, readTallies } from "../../runtime/protocol/tallies.ts";
 import { listWork } from "../../runtime/protocol/work.ts";
 import { type FileStatus, fileStatuses, recentFiles } from "./files.ts";
-import type { Filter } from "../dead-letters.ts";
 import { splitCounts } from "./progress.ts";
-import type { Stored } from "../stored.ts";
+import type { Filter, Stored } from "../stored.ts";
 import { isStuck, type LaneStatus, laneStatus, type Trouble, troubleOf, workByLane } from "./work.ts";
 
 export interface PipelineStatus {
@@ -28,29 +29,41 @@ export interface PipelineStatus {
   /** Newest first. */
   files: FileStatus[];
   hasMoreFiles: boolean;
+  /** The markers that have not landed, longest awaited first. Their files are counted up to 1,000 in all. */
+  markers: AwaitedMarker[];
   lanes: LaneStatus[];
   stuck: Trouble[];
   parked: Trouble[];
   tables: DestinationStatus[];
 }
 
+export interface AwaitedMarker {
+  marker: string;
+  files: number;
+  /** When the first of those files landed. */
+  since: string;
+}
+
 const LETTER_DOCUMENTS_LIMIT = 1000;
+const AWAITING_LIMIT = 1000;
 
 /** What became of a pipeline's files, and what it is waiting for. Its cost does not grow with the ledger. */
 export async function readStatus(stored: Stored, filter: Filter = {}, limit = 100): Promise<PipelineStatus> {
   const { documents, clock } = stored;
   const ports = stored as Stored & Ports;
-  const [{ value: run }, { value: live }, mode, parked, letters] = await Promise.all([
+  const [{ value: run }, { value: live }, mode, parked, letters, awaiting] = await Promise.all([
     readRun(documents),
     readLive(documents),
     readMode(ports),
     listParked(ports),
     listWork(ports, deadLetterPrefix(), LETTER_DOCUMENTS_LIMIT),
+    readAwaiting(documents, AWAITING_LIMIT),
   ]);
   const scopes = isOpen(run) ? [LIVE, run.id] : [LIVE];
   const lanes = (await Promise.all(scopes.map((scope) => workByLane(stored, scope)))).flatMap((each) => [...each]);
   const open = lanes.flatMap(([, work]) => work);
-  const uris = await recentFiles(stored, filter, limit, open);
+  const pending = { run, open, awaiting };
+  const uris = await recentFiles(stored, filter, limit, pending);
   const counts =
     !live && run ? (run.counts ?? (await readTallies(documents, run.id))) : await readTallies(documents, LIVE);
   return {
@@ -69,11 +82,19 @@ export async function readStatus(stored: Stored, filter: Filter = {}, limit = 10
       0,
     ),
     hasMoreDeadLetters: letters.length === LETTER_DOCUMENTS_LIMIT,
-    files: await fileStatuses(stored, uris.slice(0, limit), run),
+    files: await fileStatuses(stored, uris.slice(0, limit), pending),
     hasMoreFiles: uris.length > limit,
+    markers: markersOf(awaiting),
     lanes: lanes.map(([lane, work]) => laneStatus(lane, work, clock.now())),
     stuck: open.filter(isStuck).map(troubleOf),
     parked: parked.map(troubleOf),
     tables: await readDestinations(stored),
   };
+}
+
+function markersOf(awaiting: AwaitingFile[]): AwaitedMarker[] {
+  const markers = new Map<string, AwaitedMarker>();
+  for (const { marker, landedAt } of awaiting.toSorted((a, b) => a.landedAt - b.landedAt))
+    getOrCreate(markers, marker, () => ({ marker, files: 0, since: new Date(landedAt).toISOString() })).files++;
+  return [...markers.values()];
 }
