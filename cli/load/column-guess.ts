@@ -1,11 +1,12 @@
 import { preview } from "../../core/base/errors.ts";
+import { commonType } from "../../core/bigquery/schema/schema-changes.ts";
 import { columnNameProblem, MAX_RECORD_DEPTH } from "../../core/bigquery/schema/schema.ts";
 import { badFile, MAX_COLUMNS, TOO_WIDE } from "../../core/formats/limits.ts";
 import { columnName, freeName, matchNames } from "../../core/formats/names.ts";
 import type { SpellingOptions } from "../../core/formats/spelling/options.ts";
 import { isRecord } from "../../core/formats/typed-records.ts";
 import type { TableField } from "../../core/ports/warehouse.ts";
-import { ScalarGuess } from "./scalar-guess.ts";
+import { ScalarGuess } from "../../core/formats/spelling/scalar-guess.ts";
 
 /** An object with more keys than this, over all its rows, is a map and not a record. */
 const MAX_NESTED_FIELDS = 1000;
@@ -134,8 +135,6 @@ export class ColumnGuess {
   }
 }
 
-const EXACT_NUMBERS = ["INT64", "NUMERIC", "BIGNUMERIC"];
-
 /** A field for the values of both, where files disagree. */
 function widerField(a: TableField, b: TableField): TableField {
   const { name } = a;
@@ -146,10 +145,5 @@ function widerField(a: TableField, b: TableField): TableField {
       fields.set(field.name.toLowerCase(), widerField(fields.get(field.name.toLowerCase()) ?? field, field));
     return { ...a, fields: [...fields.values()] };
   }
-  const types = [a.type, b.type];
-  if (a.type === b.type) return a;
-  if (types.every((type) => EXACT_NUMBERS.includes(type)))
-    return { ...a, type: EXACT_NUMBERS.findLast((type) => types.includes(type))! };
-  if (types.includes("INT64") && types.includes("FLOAT64")) return { ...a, type: "FLOAT64" };
-  return { ...a, type: types.includes("JSON") ? "JSON" : "STRING" };
+  return { ...a, type: commonType(a.type, b.type) ?? (a.type === "JSON" || b.type === "JSON" ? "JSON" : "STRING") };
 }

@@ -38,6 +38,8 @@ export interface SplitOptions {
  */
 export interface Format<T, Range = unknown> {
   readonly name: string;
+  /** Whether a field is text only for want of a type, as in CSV. `unknownFields: "add"` infers one from its spelling. */
+  readonly isUntypedText?: (field: string) => boolean;
   /** Ranges that can be read in parallel, in order, for a file that is large. */
   split?(file: ReadableFile, options: SplitOptions): AsyncIterable<Range>;
   /** Reads one range, or the whole file. */

@@ -36,6 +36,11 @@ export function fieldsOf({ schema }: RecordOptions): TableField[] | undefined {
   return schema === undefined ? undefined : parseSchema(schema).fields;
 }
 
+export function isUntypedIn(options: RecordOptions): (field: string) => boolean {
+  const typed = new Set(fieldsOf(options)?.map(({ name }) => name));
+  return (field) => !typed.has(field);
+}
+
 export function isRecord(value: unknown): value is Fields {
   return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }

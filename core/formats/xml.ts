@@ -8,7 +8,7 @@ import { checkOptions, matching, type OptionRules } from "./options.ts";
 import { readRange } from "./readable.ts";
 import { asUtf8, ENCODING_RULES, type EncodingOptions } from "./text/encoding.ts";
 import { type Frame, frames, type TextRange, WHOLE_FILE } from "./text/frames.ts";
-import { type RecordOptions, TypedRecords } from "./typed-records.ts";
+import { isUntypedIn, type RecordOptions, TypedRecords } from "./typed-records.ts";
 
 export interface XmlOptions<S extends SchemaInput | undefined = SchemaInput | undefined>
   extends RecordOptions<S>, EncodingOptions {
@@ -159,6 +159,7 @@ function xmlFormat(options: XmlOptions): Format<unknown, XmlRange> {
   const records = new TypedRecords(options);
   return {
     name: "xml",
+    isUntypedText: isUntypedIn(options),
     async read(stored, range, output) {
       const { SaxesParser } = await import("saxes");
       const file = await asUtf8(stored, { encoding: options.encoding ?? (await declaredEncoding(stored)) });

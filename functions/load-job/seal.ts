@@ -237,7 +237,9 @@ async function planBatch(
     isWritten: retry?.isWritten ?? false,
   };
   if (batch.isWritten) return { batch };
-  if (partitions <= MAX_PARTITIONS_PER_JOB) return { batch, problem: route === "sql" ? change.problem : undefined };
+  // Another batch may have added the same column, with another type, since these rows were staged.
+  const isRefusedHere = route === "sql" || (options.grownFrom !== undefined && route !== "none");
+  if (partitions <= MAX_PARTITIONS_PER_JOB) return { batch, problem: isRefusedHere ? change.problem : undefined };
   const problem =
     "The rows fall in over 4,000 partitions, which is BigQuery's limit for one job. Partition the table more coarsely, or load fewer files at once.";
   return { batch, problem };

@@ -67,11 +67,8 @@ export function fileOptions(options: BigQueryOptions): FileOptions {
     refuse(
       `tempLocation is ${preview(tempLocation)}, and BigQuery loads from Cloud Storage. Write it like "gs://bucket/temp".`,
     );
-  const isAvro = options.tempFileFormat === "AVRO";
-  if (isAvro && options.unknownFields === "add")
-    refuse(
-      `An Avro file's columns are fixed by its first row, so unknownFields cannot be "add". Leave tempFileFormat out.`,
-    );
+  // An Avro file's columns and their types are fixed before its first row, so a schema that grows is staged as JSON.
+  const isAvro = options.tempFileFormat === "AVRO" && options.unknownFields !== "add";
   const groupsAll = options.withAutoSharding === true || options.maxFilesPerBundle === -1;
   return {
     isAvro,

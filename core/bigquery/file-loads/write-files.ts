@@ -9,7 +9,7 @@ import type { Delivery } from "../../runtime/protocol/delivery.ts";
 import type { Writer } from "../../runtime/sink.ts";
 import { type AvroRows, avroRows, nameUnfitForAvro } from "../rows/avro.ts";
 import type { Destination, Destinations } from "../destinations/destinations.ts";
-import { requiringKeys, rowStamper, stagedSchema } from "./feeds.ts";
+import { requiringKeys, rowStamper, sourcesOf, stagedSchema } from "./feeds.ts";
 import { MAX_PARTITIONS_PER_JOB, partitionFinder } from "../destinations/layout.ts";
 import { deliveryOf, FILE_ROUTER, type LoadItem, type LoadOptions, type VersionNotice } from "./load-items.ts";
 import { type FileOptions, refuse } from "./load-options.ts";
@@ -17,7 +17,7 @@ import { jsonRowWriter } from "../rows/row-encoder.ts";
 import { type RowReceiver, RowRouter } from "../destinations/row-router.ts";
 import { decoratorOf, parseTableSpec } from "../destinations/table-spec.ts";
 import { AvroFile, JsonFile, type TempFile, TempFiles } from "./temp-files.ts";
-import { GrowingSchema } from "../schema/unknown-fields.ts";
+import { GrowingSchema, textFields } from "../schema/growing-schema.ts";
 import { isRecord, rowReader } from "../rows/values.ts";
 
 export function checkAvroNames(fields: TableField[]): void {
@@ -37,6 +37,7 @@ export class FileLoadsWriter implements Writer {
   readonly #destinations: Destinations;
   readonly #options: LoadOptions;
   readonly #isAvro: boolean;
+  readonly #isText: (field: string) => boolean;
   readonly #bundle: Bundle;
   readonly #laneKey: string;
   readonly #router: RowRouter;
@@ -55,6 +56,7 @@ export class FileLoadsWriter implements Writer {
     this.#destinations = destinations;
     this.#options = loadOptions;
     this.#isAvro = files.isAvro;
+    this.#isText = textFields(sourcesOf(lane.node).map(({ source }) => source));
     this.#bundle = bundle;
     this.#laneKey = lane.key;
     this.#files = new TempFiles(bundle.staging, bundle.runtime.objects, files);
@@ -92,7 +94,9 @@ export class FileLoadsWriter implements Writer {
     const schema = stagedSchema(destination.schema, this.#options);
     const fields = requiringKeys(schema, this.#options.merge);
     const grows = this.#destinations.options.unknownFields === "add";
-    const growing = grows ? new GrowingSchema({ fields }) : undefined;
+    const growing = grows
+      ? new GrowingSchema({ fields }, { declared: declaredSchema?.fields ?? [], isText: this.#isText })
+      : undefined;
     const series = this.#files.series(await this.#fileMaker(fields, growing));
     const partitionOf = partitionFinder(table, layout, fields);
     const partitions = new Set<string>();

@@ -4,12 +4,16 @@ import { findField } from "./schema.ts";
 const sameType = (a: string, b: string): boolean =>
   a === b || [a, b].every((type) => type === "INT64" || type === "BIGINT");
 
+/** Each holds all the values of those before it. */
+const EXACT_NUMBERS = ["INT64", "BIGINT", "NUMERIC", "BIGNUMERIC"];
 /** Inferred columns are staged as text, so a file that took one for any of these can be loaded as a STRING. */
-const SPELT_AS_TEXT = ["INT64", "BIGINT", "FLOAT64", "BOOL", "TIMESTAMP", "STRING"];
+const SPELT_AS_TEXT = [...EXACT_NUMBERS, "FLOAT64", "BOOL", "DATE", "TIME", "DATETIME", "TIMESTAMP", "STRING"];
 
 /** The narrowest type that holds the values of two inferred ones. BIGINT stands for integers that a double cannot hold. */
-function commonType(a: string, b: string): string | undefined {
+export function commonType(a: string, b: string): string | undefined {
   if (sameType(a, b)) return a === "INT64" ? b : a;
+  if (EXACT_NUMBERS.includes(a) && EXACT_NUMBERS.includes(b))
+    return EXACT_NUMBERS.findLast((type) => type === a || type === b);
   if ([a, b].sort().join() === "FLOAT64,INT64") return "FLOAT64";
   return SPELT_AS_TEXT.includes(a) && SPELT_AS_TEXT.includes(b) ? "STRING" : undefined;
 }

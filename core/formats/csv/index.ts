@@ -6,7 +6,7 @@ import { checkOptions } from "../options.ts";
 import type { Conventions } from "../spelling/options.ts";
 import { asUtf8 } from "../text/encoding.ts";
 import { readFrames, splitFrames, type TextRange, WHOLE_FILE } from "../text/frames.ts";
-import { fieldsOf } from "../typed-records.ts";
+import { fieldsOf, isUntypedIn } from "../typed-records.ts";
 import { findLayout, type Layout } from "./layout.ts";
 import { CSV_RULES, type CsvOptions } from "./options.ts";
 import { cellsOf, type CsvFrame, csvFramer } from "./records.ts";
@@ -41,6 +41,7 @@ export function csv<const S extends SchemaInput | undefined = undefined>(
 
   const format: Format<Row, TextRange> & WritableFormat<object> = {
     name: "csv",
+    isUntypedText: isUntypedIn(options),
     extension: options.delimiter === "\t" ? "tsv" : "csv",
     async *split(stored, splitOptions) {
       const file = await asUtf8(stored, options);

@@ -7,6 +7,7 @@ import { NO_FIRING } from "../../../core/model/context.ts";
 import { GLOBAL_WINDOW } from "../../../core/model/windows.ts";
 import { LIVE } from "../../../core/plan/plan.ts";
 import { type DeadLetter, deadLetterWork, describeDeadLetter } from "../../../core/runtime/bundle/dead-letters.ts";
+import { letterDeliveries } from "../../../core/runtime/bundle/outside-letters.ts";
 import type { Step, Turn } from "../../../core/runtime/protocol/actor.ts";
 import { type Block, BlockWriter } from "../../../core/runtime/protocol/blocks.ts";
 import { readRun } from "../../../core/runtime/protocol/run-records.ts";
@@ -92,5 +93,6 @@ async function toDeadLetters({ attempt, lane }: Turn<unknown>, refusals: Refusal
     create.push(...deadLetterWork(runtime, scope, letters, origin));
   }
   attempt.log("WARNING", "dead-letters", `BigQuery refused ${refusals.length} rows, which were set aside.`);
-  return { create, counts: { deadLetters: refusals.length } };
+  const deliveries = await letterDeliveries(lane, refusals.map(letterOf), runtime.clock.now(), store);
+  return { create, deliveries, counts: { deadLetters: refusals.length } };
 }

@@ -1,7 +1,7 @@
-import { readDate, readDatetime, readTime, readTimestamp } from "../../core/bigquery/rows/civil-time.ts";
-import { type DateOrder, inOrder, parseMoment } from "../../core/formats/spelling/dates.ts";
-import { type DecimalMark, plainNumber, quickDecimal } from "../../core/formats/spelling/numbers.ts";
-import type { Conventions, SpellingOptions } from "../../core/formats/spelling/options.ts";
+import { readDate, readDatetime, readTime, readTimestamp } from "../../bigquery/rows/civil-time.ts";
+import { type DateOrder, inOrder, parseMoment } from "./dates.ts";
+import { type DecimalMark, plainNumber, quickDecimal } from "./numbers.ts";
+import type { Conventions, SpellingOptions } from "./options.ts";
 import { NumberGuess } from "./number-guess.ts";
 
 const [TEXT, NUMBER, BOOL, YES, NO, DATE, DATETIME, TIMESTAMP, TIME] = [1, 2, 4, 8, 16, 32, 64, 128, 256];

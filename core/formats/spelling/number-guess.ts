@@ -1,6 +1,6 @@
 import Big from "big.js";
-import { BIGNUMERIC_SCALE, NUMERIC_SCALE } from "../../core/bigquery/rows/decimals.ts";
-import { survivesAsDouble } from "../../core/formats/json/parse.ts";
+import { BIGNUMERIC_SCALE, NUMERIC_SCALE } from "../../bigquery/rows/decimals.ts";
+import { survivesAsDouble } from "../json/parse.ts";
 
 /** Every type for numbers holds a whole one, or a decimal, of this many characters. */
 const [SHORT_WHOLE, SHORT_DECIMAL] = [15, 10];
