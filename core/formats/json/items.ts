@@ -1,3 +1,4 @@
+import { createScanner, type JSONScanner } from "jsonc-parser";
 import { preview } from "../../base/errors.ts";
 import { badFile, MAX_ROW_BYTES, rowTooLong } from "../limits.ts";
 import type { Frame, Framer } from "../text/frames.ts";
@@ -16,48 +17,77 @@ export interface ItemFrame extends Frame<Nesting> {
   lines: number[];
 }
 
-const SPACE = /[ \t\r\n]*/y;
-const SCALAR = /[^\s,:\]}]*/y;
-const COLON = /[ \t\r\n]*:[ \t\r\n]*/y;
-const [QUOTE, BACKSLASH] = [34, 92];
 const UNFINISHED = -1;
+/** The scanner's `ScanError.UnexpectedEndOfString`. */
+const OPEN_STRING = 2;
+const CLOSING_QUOTE = /(?<!\\)"/g;
+const objectOf = (inner: string, most: number): string =>
+  String.raw`\{[^"{}]*(?:(?:"[^"\\]*"|${inner})[^"{}]*){0,${most}}\}`;
+/** A small object with no escape. Most rows are, and the scanner is spared decoding values that are parsed later. */
+const PLAIN_OBJECT = new RegExp([20, 50, 500].reduce(objectOf, "[]"), "y");
 
-function skip(pattern: RegExp, text: string, at: number): number {
-  pattern.lastIndex = at;
-  return pattern.test(text) ? pattern.lastIndex : UNFINISHED;
-}
+/** jsonc-parser's tokens, over text that may stop anywhere. It goes on past a bad token, so that costs only its row. */
+class Tokens {
+  /** Where the current token starts, and its first character, which is `""` at the end of the text. */
+  start = 0;
+  first = "";
+  readonly #text: string;
+  readonly #isLast: boolean;
+  readonly #scanner: JSONScanner;
 
-function stringEnd(text: string, open: number): number {
-  for (let at = text.indexOf('"', open + 1); at >= 0; at = text.indexOf('"', at + 1)) {
-    let backslashes = 0;
-    while (text.charCodeAt(at - 1 - backslashes) === BACKSLASH) backslashes++;
-    if (backslashes % 2 === 0) return at + 1;
+  constructor(text: string, isLast: boolean) {
+    this.#text = text;
+    this.#isLast = isLast;
+    this.#scanner = createScanner(text, true);
   }
-  return UNFINISHED;
-}
 
-/** It only matches brackets and quotes. The parser judges all else. */
-function valueEnd(text: string, start: number, isLast: boolean): number {
-  if (text[start] === '"') return stringEnd(text, start);
-  if (text[start] !== "{" && text[start] !== "[") {
-    const end = skip(SCALAR, text, start);
-    return end < text.length || isLast ? end : UNFINISHED;
+  get end(): number {
+    return this.#scanner.getPosition();
   }
-  for (let at = start, depth = 0; at < text.length && at !== UNFINISHED;) {
-    const code = text.charCodeAt(at);
-    at = code === QUOTE ? stringEnd(text, at) : at + 1;
-    if (code === 123 || code === 91) depth++;
-    else if ((code === 125 || code === 93) && --depth === 0) return at;
-  }
-  return UNFINISHED;
-}
 
-/** Writers differ in which characters they escape. */
-function isKey(json: string, key: string): boolean {
-  try {
-    return JSON.parse(json) === key;
-  } catch {
-    return false;
+  /** That of a string, without its escapes. */
+  get value(): string {
+    return this.#scanner.getTokenValue();
+  }
+
+  next(): string {
+    this.#scanner.scan();
+    this.start = this.#scanner.getTokenOffset();
+    this.first = this.start < this.#text.length ? this.#text[this.start] : "";
+    if (this.first !== '"' || Number(this.#scanner.getTokenError()) !== OPEN_STRING) return this.first;
+    // The scanner stops at a line break, and would take the quote that closes the string for one that opens another.
+    CLOSING_QUOTE.lastIndex = this.end;
+    if (!CLOSING_QUOTE.test(this.#text)) return (this.first = "");
+    this.#scanner.setPosition(CLOSING_QUOTE.lastIndex);
+    return this.first;
+  }
+
+  /** Passes over the value that the current token begins, and gives where that ends. The parser judges what is in it. */
+  skipValue(): number {
+    if (this.first === '"') return this.end;
+    if (this.first !== "{" && this.first !== "[") return this.#skipWord();
+    for (let depth = 0; this.first !== ""; this.next()) {
+      if (this.first === "[" || (this.first === "{" && !this.#skipPlainObject())) depth++;
+      else if (this.first === "]" || this.first === "}") depth--;
+      if (depth === 0) return this.end;
+    }
+    return UNFINISHED;
+  }
+
+  #skipPlainObject(): boolean {
+    PLAIN_OBJECT.lastIndex = this.start;
+    if (!PLAIN_OBJECT.test(this.#text)) return false;
+    this.#scanner.setPosition(PLAIN_OBJECT.lastIndex);
+    return true;
+  }
+
+  /** `-Infinity` and `007` are several tokens, and one bad value. */
+  #skipWord(): number {
+    let end: number;
+    do end = this.end;
+    while (!'"[]{},:'.includes(this.next()) && this.start === end);
+    this.#scanner.setPosition(end);
+    return end < this.#text.length || this.#isLast ? end : UNFINISHED;
   }
 }
 
@@ -66,46 +96,50 @@ export function itemFramer(path: string[]): Framer<ItemFrame> {
   return (text, from, isLast) => {
     const state = { open: "", needsComma: false, hasFoundRows: false, ...from.state };
     const frame: ItemFrame = { items: [], lines: [], length: 0, line: from.line, state };
+    const tokens = new Tokens(text, isLast);
     const lineEnds = text.includes("\r") ? text.replace(/\r(?!\n)/g, "\n") : text;
     let lineFeed = lineEnds.indexOf("\n");
     const moveTo = (end: number): void => {
       for (; lineFeed >= 0 && lineFeed < end; frame.line++) lineFeed = lineEnds.indexOf("\n", lineFeed + 1);
       frame.length = end;
     };
-    const unexpected = (at: number): Error =>
-      badFile(`It is not valid JSON: line ${frame.line} has ${preview(text.slice(at, at + 20))} where it cannot be.`);
+    const refuse = (): number => {
+      // The last token may be only the start of a comment.
+      if (tokens.first === "" || (!isLast && tokens.first === "/" && tokens.end === text.length)) return UNFINISHED;
+      const found = preview(text.slice(tokens.start, tokens.start + 20));
+      moveTo(tokens.start);
+      throw badFile(`It is not valid JSON: line ${frame.line} has ${found} where it cannot be.`);
+    };
 
     /** Takes one bracket, comma, row or other value, and gives where that ends. */
-    const step = (at: number): number => {
+    const step = (): number => {
       const inside = state.open.at(-1);
-      if (inside && text[at] === (inside === "[" ? "]" : "}")) {
+      if (inside && tokens.first === (inside === "[" ? "]" : "}")) {
         state.open = state.open.slice(0, -1);
         state.needsComma = state.open !== "";
-        return at + 1;
+        return tokens.end;
       }
       if (state.needsComma) {
-        if (text[at] !== ",") throw unexpected(at);
+        if (tokens.first !== ",") return refuse();
         state.needsComma = false;
-        return at + 1;
+        return tokens.end;
       }
       const depth = state.open.length;
-      let start = at;
       let isOnPath = depth === 0;
       if (inside === "{") {
-        if (text[at] !== '"') throw unexpected(at);
-        const keyEnd = stringEnd(text, at);
-        if (keyEnd === UNFINISHED || skip(SPACE, text, keyEnd) === text.length) return UNFINISHED;
-        if ((start = skip(COLON, text, keyEnd)) === UNFINISHED) throw unexpected(at);
-        if (start === text.length) return UNFINISHED;
-        isOnPath = isKey(text.slice(at, keyEnd), path[depth - 1]);
+        if (tokens.first !== '"') return refuse();
+        isOnPath = tokens.value === path[depth - 1];
+        if (tokens.next() !== ":") return refuse();
+        tokens.next();
       }
-      if (isOnPath && text[start] === (depth === path.length ? "[" : "{")) {
-        state.open += text[start];
+      const { start, first } = tokens;
+      if (isOnPath && first === (depth === path.length ? "[" : "{")) {
+        state.open += first;
         state.hasFoundRows ||= depth === path.length;
-        return start + 1;
+        return tokens.end;
       }
-      const end = valueEnd(text, start, isLast);
-      if (end === start) throw unexpected(start);
+      if ("]},:".includes(first)) return refuse();
+      const end = tokens.skipValue();
       if (end === UNFINISHED && depth === 0 && Buffer.byteLength(text.slice(start)) > MAX_ROW_BYTES)
         throw rowTooLong(frame.line, " If the rows are an array inside it, set the path option (--path).");
       if (end === UNFINISHED) return end;
@@ -117,15 +151,15 @@ export function itemFramer(path: string[]): Framer<ItemFrame> {
       return end;
     };
 
-    for (let end = 0; end !== UNFINISHED; end = frame.length < text.length ? step(frame.length) : UNFINISHED)
-      moveTo(text.charCodeAt(end) > 32 ? end : skip(SPACE, text, end));
-    // A CR at the very end may be half of a CRLF.
-    if (!isLast && frame.length === text.length && text.endsWith("\r")) {
-      frame.length--;
-      frame.line--;
+    // A frame ends at the edge of a token, since what follows the last may be half of a comment or of a CRLF.
+    let isCut = false;
+    while (!isCut && (tokens.next() !== "" || tokens.start < text.length)) {
+      moveTo(tokens.start);
+      const end = step();
+      if (!(isCut = end === UNFINISHED)) moveTo(end);
     }
     if (!isLast || from.end !== undefined) return frame;
-    if (frame.length < text.length || state.open !== "")
+    if (isCut || state.open !== "")
       throw badFile(
         `It is not valid JSON: it is cut short, or a bracket or quote at line ${frame.line} is not closed.`,
       );

@@ -5,6 +5,7 @@ import { readRange } from "../readable.ts";
 import { asUtf8 } from "../text/encoding.ts";
 import { type Framer, readFrames, splitFrames, type TextRange, WHOLE_FILE } from "../text/frames.ts";
 import { TypedRecords } from "../typed-records.ts";
+import { flatRowParser } from "./flat-rows.ts";
 import { type ItemFrame, itemFramer } from "./items.ts";
 import { JSONL_RULES, type JsonlOptions } from "./jsonl.ts";
 
@@ -38,7 +39,12 @@ export function jsonFormat<T>(options: JsonOptions, rows: TypedRecords<T>): Form
     async read(stored, range = WHOLE_FILE, output) {
       const [file, framer] = await open(stored);
       await readFrames(file, range, framer, output, ({ items, lines }) => {
-        items.forEach((item, i) => rows.emitJson(item, lines[i], true, output));
+        const parseFlat = items.length > 1 ? flatRowParser(items[0]) : undefined;
+        items.forEach((item, i) => {
+          const flat = parseFlat?.(item);
+          if (flat) rows.emit(flat, lines[i], output, item);
+          else rows.emitJson(item, lines[i], true, output);
+        });
       });
     },
     reread: rows.reread,

@@ -66,6 +66,16 @@ test("a comma after the last item changes nothing, and any other stray one is re
   await expect(read(json({ path: "a" }), '{"a" [1]}')).rejects.toThrow(/line 1 has/);
 });
 
+test("a bad item costs only itself, wherever the chunks end", async () => {
+  const bad = ['{"a":NaN}', "-Infinity", "007", '{"a":{"b":"x\ny"},"c":"\\t"}', "{'a':[{}]}", '{"a":1 "b":2}'];
+  const text = `// Exported\n[${bad.join(",\n")}, /* last */\n{"id":9007199254740993}]`;
+  for (let size = 1; size < 12; size++) {
+    const { rows, lines, rejected } = await read(json(), inChunks(text, size), { rangeBytes: size });
+    expect([rows, lines]).toEqual([[{ id: 9007199254740993n }], [9]]);
+    expect(rejected.map(({ raw }) => raw)).toEqual(bad);
+  }
+});
+
 test("GeoJSON gives its features whatever the order of its keys", async () => {
   const feature = { geometry: null, properties: {}, type: "Feature" };
   const crs = { properties: { name: "CRS84" }, type: "name" };
