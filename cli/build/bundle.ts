@@ -11,7 +11,7 @@ import { invalidPipeline } from "../../core/base/errors.ts";
 import type { Plan } from "../../core/plan/plan.ts";
 import { explainBuildFailure } from "../host/compile-pipeline.ts";
 import { distUrl } from "../host/dist.ts";
-import { COLD_START_PLUGINS } from "./cold-start.ts";
+import { coldStartPlugins } from "./cold-start/index.ts";
 import { type Manifest, shapeOf } from "./manifest.ts";
 import { portableFiles } from "./portable-files.ts";
 
@@ -24,6 +24,9 @@ const FRAMEWORK = "@google-cloud/functions-framework";
 /** What bundled CommonJS code expects to find. */
 const COMMONJS_NAMES =
   'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url),__dirname=import.meta.dirname,__filename=import.meta.filename;';
+
+/** For a `.js` file, the launcher would first load a library to learn from package.json what kind of module it is. */
+const MAIN = "index.mjs";
 
 /** Maps are read only for modules that load after they are switched on. */
 const INDEX = 'process.setSourceMapsEnabled(true);\nawait import("./functions.js");\n';
@@ -47,6 +50,7 @@ const functionsModule = (path: string, plan: Plan): string => `
 export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> {
   const path = realpathSync(file);
   const folder = dirname(path);
+  const libraries: Bundle = new Map();
   const result = await build({
     entryPoints: { functions: "generated:functions", pipeline: path },
     absWorkingDir: folder,
@@ -68,16 +72,18 @@ export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> 
     logLevel: "silent",
     external: [FRAMEWORK],
     banner: { js: COMMONJS_NAMES },
-    plugins: [generated(functionsModule(path, plan), folder), ...COLD_START_PLUGINS],
+    plugins: [generated(functionsModule(path, plan), folder), ...coldStartPlugins(libraries)],
   }).catch(explainBuildFailure);
 
   const framework = join(dirname(createRequire(import.meta.url).resolve(FRAMEWORK)), "../../package.json");
   const { version } = JSON.parse(readFileSync(framework, "utf8")) as { version: string };
-  const packageJson = { private: true, type: "module", main: "index.js", dependencies: { [FRAMEWORK]: version } };
+  const packageJson = { private: true, type: "module", main: MAIN, dependencies: { [FRAMEWORK]: version } };
   return new Map([
     ["package.json", `${JSON.stringify(packageJson, null, 2)}\n`],
-    ["index.js", INDEX],
+    [MAIN, INDEX],
     ...portableFiles(result, folder),
+    // Plugins finish in any order.
+    ...[...libraries].sort(([a], [b]) => (a < b ? -1 : 1)),
   ]);
 }
 

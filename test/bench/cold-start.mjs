@@ -38,8 +38,8 @@ async function prepare() {
   const clients = ["bigquery", "firestore", "pubsub", "storage"].map((name) => `import "@google-cloud/${name}";`);
   const entry = pathToFileURL(join(ROOT, "dist/functions/entry.js"));
   const index = `import { registerFunctions } from "${entry}"; import pipeline from "./pipeline.js"; registerFunctions(pipeline);`;
-  writeFileSync(join(folders.unbundled, "index.js"), [...clients, index].join("\n"));
-  writeFileSync(join(folders.unbundled, "package.json"), '{ "type": "module", "main": "index.js" }');
+  writeFileSync(join(folders.unbundled, "index.mjs"), [...clients, index].join("\n"));
+  writeFileSync(join(folders.unbundled, "package.json"), '{ "type": "module", "main": "index.mjs" }');
 
   const parts = [
     "cli/dev/emulators.ts",

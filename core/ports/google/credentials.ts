@@ -23,6 +23,16 @@ export async function authClientFor({ projectId, endpoint }: Connection): Promis
   }
 }
 
+/** The options of one of Google's generated gRPC clients. */
+export async function grpcOptions(connection: Connection): Promise<object> {
+  const { projectId, endpoint } = connection;
+  const options = { projectId, authClient: await authClientFor(connection) };
+  if (endpoint === undefined) return options;
+  const { credentials } = await import("@grpc/grpc-js");
+  const { hostname, port } = new URL(`http://${hostOf(endpoint)}`);
+  return { ...options, apiEndpoint: hostname, port: Number(port || 80), sslCreds: credentials.createInsecure() };
+}
+
 /** `host:port`, from that or from a URL. */
 export function hostOf(endpoint: string): string {
   return endpoint.replace(/^\w+:\/\/|\/+$/g, "");

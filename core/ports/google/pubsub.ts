@@ -1,6 +1,7 @@
-import { type ClientConfig, PubSub, v1 } from "@google-cloud/pubsub";
+// The package's index would also load its subscribers and OpenTelemetry.
+import { PublisherClient } from "@google-cloud/pubsub/build/src/v1/publisher_client.js";
 import { checkMessages, type Message, messageBytes, type Messages, topicPath } from "../messages.ts";
-import { authClientFor, type Connection, hostOf } from "./credentials.ts";
+import { type Connection, grpcOptions } from "./credentials.ts";
 import { grpcError } from "./grpc-errors.ts";
 
 const MAX_REQUEST_MESSAGES = 1000;
@@ -9,20 +10,16 @@ const MAX_REQUEST_BYTES = 9_000_000;
 /** The client would retry for ten minutes, which outlasts a function. Its bundling would only add a delay. */
 const CALL_OPTIONS = { timeout: 60_000, isBundling: false };
 
-type ClientOptions = ConstructorParameters<typeof v1.PublisherClient>[0];
+/** Finds a connection that has failed in silence. The package's own `PubSub` class sets the same. */
+const KEEPALIVE = { "grpc.keepalive_time_ms": 300_000, "grpc.keepalive_timeout_ms": 20_000 };
 
 /** For any of Pub/Sub's generated clients. */
-export async function pubsubOptions(connection: Connection): Promise<ClientOptions> {
-  const { projectId, endpoint } = connection;
-  const emulator = endpoint === undefined ? {} : { apiEndpoint: hostOf(endpoint), emulatorMode: true };
-  // The client may have its own copy of the auth library, whose classes TypeScript takes for others.
-  const authClient = (await authClientFor(connection)) as unknown as ClientConfig["authClient"];
-  const pubsub = new PubSub({ projectId, authClient, ...emulator });
-  return (await pubsub.getClientConfig()) as ClientOptions;
+export async function pubsubOptions(connection: Connection): Promise<object> {
+  return { ...KEEPALIVE, ...(await grpcOptions(connection)) };
 }
 
 export async function googleMessages(connection: Connection): Promise<Messages & { close(): Promise<void> }> {
-  const client = new v1.PublisherClient(await pubsubOptions(connection));
+  const client = new PublisherClient(await pubsubOptions(connection));
   // Left to a call, a failure to start would be an unhandled rejection.
   await client.initialize().catch((error: unknown) => Promise.reject(grpcError("Pub/Sub", error)));
   return {

@@ -1,12 +1,11 @@
 import { once } from "node:events";
 import { adapt, BigQueryReadClient, BigQueryWriteClient, type protos } from "@google-cloud/bigquery-storage";
-import { credentials } from "@grpc/grpc-js";
 import { namesIn, rowMapper } from "../../bigquery/rows/row-mapping.ts";
 import { TO_PROTO } from "../../bigquery/rows/wire-rows.ts";
 import { schemaForBigQuery } from "../../bigquery/schema/schema.ts";
 import { ServiceError } from "../service-error.ts";
 import { type AppendRequest, type AvroRows, tableOfPath, tablePath, type WarehouseStreams } from "../streams.ts";
-import { authClientFor, type Connection, hostOf } from "./credentials.ts";
+import { type Connection, grpcOptions } from "./credentials.ts";
 import { grpcError } from "./grpc-errors.ts";
 import { messageType } from "./proto-rows.ts";
 
@@ -20,13 +19,7 @@ const READ_PAGE_BYTES = 16 * 1024 * 1024;
 
 /** The Storage Write and Read APIs, on Google's own gRPC clients. */
 export async function storageApis(connection: Connection): Promise<StorageApis> {
-  const { projectId, endpoint } = connection;
-  const local = endpoint === undefined ? undefined : new URL(`http://${hostOf(endpoint)}`);
-  const options = {
-    projectId,
-    authClient: (await authClientFor(connection)) as never,
-    ...(local && { apiEndpoint: local.hostname, port: Number(local.port), sslCreds: credentials.createInsecure() }),
-  };
+  const options = await grpcOptions(connection);
   const writes = new BigQueryWriteClient(options);
   const reads = new BigQueryReadClient(options);
   const calling = <T>(call: Promise<T>): Promise<T> =>

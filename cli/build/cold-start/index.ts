@@ -1,6 +1,9 @@
 // Ways of bundling that put off work until it is needed. None changes what the code does.
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
 import type { Plugin } from "esbuild";
+import { deferredLibraries } from "./deferred-libraries.ts";
+import { lateRequires } from "./late-requires.ts";
+import { serviceDescriptors } from "./service-descriptors.ts";
 
 /**
  * esbuild gives a CommonJS package in a chunk of its own nothing but a default export. A chunk that is a thenable
@@ -11,31 +14,12 @@ const lazyPackages: Plugin = {
   setup(bundler) {
     bundler.onResolve({ filter: /^[^./]|\.cjs$/ }, async ({ path, kind, resolveDir }) => {
       if (kind !== "dynamic-import") return undefined;
-      const found = await bundler.resolve(path, { kind: "import-statement", resolveDir });
+      // Cloud Storage's client is also built as an ES module, whose imports cannot be put off.
+      const found = await bundler.resolve(path, { kind: path === "@google-cloud/storage" ? "require-call" : "import-statement", resolveDir });
       return found.errors.length > 0 || found.external ? undefined : { path: found.path, namespace: "lazy" };
     });
     bundler.onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => ({
       contents: `import * as all from ${JSON.stringify(path)}; export const then = (give) => give(all);`,
-      resolveDir: dirname(path),
-    }));
-  },
-};
-
-/**
- * Google's gRPC clients evaluate over a megabyte of generated message classes as they load, and then encode their calls
- * from JSON descriptors. Each such module has the one export `google`, which is now made on first use.
- */
-const lazyMessageClasses: Plugin = {
-  name: "lazy-message-classes",
-  setup(bundler) {
-    const filter = /^\.\.\/protos\/(iam_service|locations|operations|protos)$/;
-    bundler.onResolve({ filter }, ({ path, resolveDir, importer }) =>
-      /[\\/](google-gax|@google-cloud[\\/](pubsub|bigquery-storage))[\\/]build[\\/]/.test(importer)
-        ? { path: join(resolveDir, `${path}.js`), namespace: "lazy-classes" }
-        : undefined,
-    );
-    bundler.onLoad({ filter: /./, namespace: "lazy-classes" }, ({ path }) => ({
-      contents: `module.exports = { __esModule: true, get google() { return require(${JSON.stringify(path)}).google; } };`,
       resolveDir: dirname(path),
     }));
   },
@@ -54,4 +38,7 @@ const lazyBuiltins: Plugin = {
   },
 };
 
-export const COLD_START_PLUGINS = [lazyPackages, lazyMessageClasses, lazyBuiltins];
+/** They add to `files` what must lie beside the bundler's own output. */
+export function coldStartPlugins(files: Map<string, string>): Plugin[] {
+  return [lazyPackages, deferredLibraries(files), serviceDescriptors, lateRequires, lazyBuiltins];
+}
