@@ -1,18 +1,17 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { decodeValues, encodeValues } from "./codec.ts";
-import { sizeOf } from "./values.ts";
+import { SizeMeter } from "./values.ts";
 
 /** Up to this much memory, the values stay in a plain array. */
 const MAX_PLAIN_BYTES = 16 * 1024 * 1024;
 /** Beyond it, they are compressed about this much at a time. */
 const CHUNK_BYTES = 1024 * 1024;
-const SAMPLE_EVERY = 32;
 
 /** Values that can be read any number of times, and may be far too many for an array. */
 export class Bag implements Iterable<unknown> {
   #size = 0;
   #plain: unknown[] = [];
-  #plainBytes = 0;
+  #plainSize: SizeMeter | undefined;
   #packed: (Uint8Array | unknown[])[] | undefined;
 
   /** The other way round from `packed`. */
@@ -32,11 +31,12 @@ export class Bag implements Iterable<unknown> {
     this.#size += values.length;
     // Most bags get one chunk, and so are never measured.
     if (this.#size === values.length) return void (this.#plain = values);
+    const size = (this.#plainSize ??= new SizeMeter());
     for (let i = 0; i < values.length; i++) {
-      if (i % SAMPLE_EVERY === 0) this.#plainBytes += sizeOf(values[i]) * Math.min(SAMPLE_EVERY, values.length - i);
+      size.add(values[i]);
       this.#plain.push(values[i]);
     }
-    if (this.#plainBytes > (this.#packed ? CHUNK_BYTES : MAX_PLAIN_BYTES)) this.packed();
+    if (size.bytes > (this.#packed ? CHUNK_BYTES : MAX_PLAIN_BYTES)) this.packed();
   }
 
   /** At least one, which may be empty. */
@@ -60,10 +60,10 @@ export class Bag implements Iterable<unknown> {
   packed(): (Uint8Array | unknown[])[] {
     const packed = (this.#packed ??= []);
     const plain = this.#plain;
-    const step = Math.ceil(plain.length / Math.max(Math.round(this.#plainBytes / CHUNK_BYTES), 1));
+    const step = Math.ceil(plain.length / Math.max(Math.round((this.#plainSize?.bytes ?? 0) / CHUNK_BYTES), 1));
     for (let from = 0; from < plain.length; from += step) packed.push(compress(plain.slice(from, from + step)));
     this.#plain = [];
-    this.#plainBytes = 0;
+    this.#plainSize = undefined;
     return packed;
   }
 

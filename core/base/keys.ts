@@ -1,11 +1,16 @@
-import { isPlainObject } from "./codec.ts";
+import { isPlainObject } from "./values.ts";
 import { preview, WeirflowError } from "./errors.ts";
 
 const MAX_KEY_DEPTH = 50;
 
 /** Text that is the same exactly when two keys are equal by value. It orders stored state, so it can never change. */
 export function canonicalKey(key: unknown): string {
-  return typeof key === "string" && key.charCodeAt(0) !== 0 ? key : `\0${spell(key, 0)}`;
+  return typeof key === "string" && isKeyItself(key) ? key : `\0${spell(key, 0)}`;
+}
+
+/** Whether the key that this is the canonical form of is the very same text. */
+export function isKeyItself(canonical: string): boolean {
+  return canonical === "" || canonical.charCodeAt(0) !== 0;
 }
 
 function spell(key: unknown, depth: number): string {

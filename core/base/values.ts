@@ -55,6 +55,12 @@ export class SizeMeter {
   }
 }
 
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== "object" || value === null) return false;
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype === Object.prototype || prototype === null;
+}
+
 export function isPromiseLike(value: unknown): value is PromiseLike<unknown> {
   return typeof value === "object" && typeof (value as PromiseLike<unknown> | null)?.then === "function";
 }

@@ -4,10 +4,11 @@ import type { GroupNode } from "../../core/plan/graph.ts";
 import { Bundle } from "../../core/runtime/bundle/bundle.ts";
 import { deadLetterWork } from "../../core/runtime/bundle/dead-letters.ts";
 import { naming } from "../../core/runtime/bundle/step-error.ts";
-import { RunWriter } from "../../core/runtime/group/cells.ts";
+import { type Order, orderOf } from "../../core/runtime/group/cells.ts";
 import { Merger } from "../../core/runtime/group/merger.ts";
 import { combineTimers, type Page } from "../../core/runtime/group/pages.ts";
 import { type Batch, Reducer } from "../../core/runtime/group/reducer.ts";
+import { RunWriter } from "../../core/runtime/group/run-writer.ts";
 import { Watermarks } from "../../core/runtime/progress/watermarks.ts";
 import type { Actor, Step, Turn } from "../../core/runtime/protocol/actor.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
@@ -43,7 +44,8 @@ export const groupActor: Actor<Partition, Block> = {
     const inputHold = earliest([partition.inputHold, ...(taken ?? []).map((entry) => entry.fields.hold)]);
 
     if (!taken || taken.length === INBOX_LIMIT || runs.length > MAX_OPEN_RUNS) {
-      const state = { ...partition, backlog: await mergeSmallest(attempt, runs), inputHold };
+      const backlog = await mergeSmallest(attempt, runs, orderOf(lane.node.traits.windowing));
+      const state = { ...partition, backlog, inputHold };
       return { state, taken, hold: earliest([combineTimers(partition.pages).hold, inputHold]), next: "now" };
     }
     const batch: Batch = {
@@ -84,17 +86,16 @@ async function reduce(
 }
 
 /** One pass of a merge sort, for when there are more runs than can be open at once. */
-async function mergeSmallest({ runtime, staging }: Attempt, runs: Block[]): Promise<Block[]> {
+async function mergeSmallest({ runtime, staging }: Attempt, runs: Block[], order: Order): Promise<Block[]> {
   if (runs.length <= MAX_OPEN_RUNS) return runs;
   const bySize = runs.toSorted((a, b) => blockBytes(a) - blockBytes(b));
-  const merger = new Merger(runtime.objects);
+  const merger = new Merger(runtime.objects, order);
   const writer = new RunWriter(new BlockWriter(staging));
   try {
-    await Promise.all(bySize.slice(0, MAX_OPEN_RUNS).map((run, order) => merger.add(run, order)));
-    for (let cell = merger.peek(); cell; cell = merger.peek()) {
-      writer.add(cell);
-      const reading = merger.skip();
-      if (reading) await reading.then(() => writer.blocks.flush());
+    await Promise.all(bySize.slice(0, MAX_OPEN_RUNS).map((run, rank) => merger.add(run, rank)));
+    while (await merger.refill()) {
+      for (let cell = merger.peek(); cell; cell = merger.peek()) writer.add({ ...cell }, merger.take());
+      await writer.blocks.flush();
     }
   } finally {
     await merger.close();

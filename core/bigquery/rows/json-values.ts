@@ -1,4 +1,4 @@
-import { isPlainObject } from "../../base/codec.ts";
+import { isPlainObject } from "../../base/values.ts";
 
 /** BigQuery's limit on nesting in a JSON value. */
 const MAX_JSON_DEPTH = 500;

@@ -1,5 +1,5 @@
 import { compile, literal, propertyKey } from "../../base/compile.ts";
-import { isPlainObject } from "../../base/codec.ts";
+import { isPlainObject } from "../../base/values.ts";
 import { quickInteger } from "../spelling/numbers.ts";
 
 /** Gives the row, or undefined if the line is not exactly of the kind that it was made for. */

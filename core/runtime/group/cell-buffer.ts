@@ -1,37 +1,29 @@
+import { partitionOf } from "../../base/hash.ts";
 import { canonicalKey } from "../../base/keys.ts";
-import { type PackedValues, packValues } from "../../base/packed-values.ts";
 import { getOrCreate, SizeMeter, sizeOf } from "../../base/values.ts";
 import { storeAccumulator } from "../../model/combine-fn.ts";
 import type { Context } from "../../model/context.ts";
 import { mergesOf, type Window } from "../../model/windows.ts";
 import { type GroupNode, NO_VALUE } from "../../plan/graph.ts";
-import { type BufferedCell, combineTimestamps, MAX_CELL_VALUES } from "./cells.ts";
+import { CellColumns } from "./cell-columns.ts";
+import { combineTimestamps, compareIds, compareWindows } from "./cells.ts";
 import { KeyTable } from "./key-table.ts";
 
-const CELL_BYTES = 250;
-const OWNER_BYTES = 16;
+const CELL_BYTES = 200;
 const MIN_PACKED_VALUES = 32;
 const WINDOW_BYTES = 200;
 /** Accumulators can grow, so a sample of them is measured again after this many inputs. */
 const REMEASURE_EVERY = 4096;
 
-/**
- * Pairs gathered in memory by key and window, and combined if they can be. A cell is a place in several arrays until
- * the end, since adding to it then touches the least memory.
- */
+/** Pairs gathered in memory by key and window, and combined if they can be. */
 export class CellBuffer {
   readonly #node: GroupNode;
   readonly #combineFn: GroupNode["combineFn"];
   readonly #size = new SizeMeter();
   readonly #table = new KeyTable();
-  /** Their `rows` are filled in last. */
-  readonly #cells: BufferedCell[] = [];
-  readonly #rows: number[] = [];
+  readonly #cells = new CellColumns();
+  /** By cell. */
   readonly #accumulators: unknown[] = [];
-  /** Values that are not combined, as they came, and the cell of each. */
-  readonly #packs: { length: number; packed: PackedValues }[] = [];
-  #values: unknown[] = [];
-  readonly #owners: number[] = [];
   /** Each window's number, by its end and then its start. */
   readonly #windows = new Map<number, Map<number, number>>();
   /** For windows that merge where they overlap: the cells of each key in the table, by their start. */
@@ -48,7 +40,7 @@ export class CellBuffer {
   }
 
   get bytes(): number {
-    return this.#size.bytes;
+    return this.#size.bytes + this.#cells.valueBytes;
   }
 
   /** `timestamp` is what this pair offers as its pane's time. If it throws, nothing has been added. */
@@ -63,44 +55,25 @@ export class CellBuffer {
   }
 
   /** Packs the values that have come since the last call, while they are still young. */
-  pack(least = MIN_PACKED_VALUES): void {
-    if (this.#values.length < least) return;
-    const packed = packValues(this.#values);
-    this.#packs.push({ length: this.#values.length, packed });
-    this.#size.bytes += packed.bytes + OWNER_BYTES * this.#values.length;
-    this.#values = [];
+  pack(): void {
+    this.#cells.pack(MIN_PACKED_VALUES);
   }
 
-  /** Call it once. Each cell's `id` is its key's alone, and it has no values until `valuesOf` gives them. */
-  cells(): { cells: BufferedCell[]; valuesOf: (cell: BufferedCell) => Iterable<unknown[]> } {
-    this.pack(1);
-    const [cells, rows, owners, packs] = [this.#cells, this.#rows, this.#owners, this.#packs];
-    const ends = new Int32Array(cells.length);
-    for (let i = 1; i < cells.length; i++) ends[i] = ends[i - 1] + rows[i - 1];
-    /** Two numbers for each value, cell by cell: its pack, and its place there. */
-    const places = new Int32Array(2 * owners.length);
-    for (let pack = 0, value = 0; pack < packs.length; pack++) {
-      for (let place = 0; place < packs[pack].length; place++) {
-        const at = 2 * ends[owners[value++]]++;
-        places[at] = pack;
-        places[at + 1] = place;
-      }
-    }
-    const unpack = (from: number, to: number): unknown[] => {
-      const values: unknown[] = [];
-      for (let i = from; i < to; i++) values.push(packs[places[2 * i]].packed.at(places[2 * i + 1]));
-      return values;
-    };
-    function* inParts(from: number, to: number): Generator<unknown[]> {
-      for (; from < to; from += MAX_CELL_VALUES) yield unpack(from, Math.min(from + MAX_CELL_VALUES, to));
-    }
-    for (let i = 0; i < cells.length; i++) cells[i].rows = rows[i];
-    const valuesOf = ({ index, rows }: BufferedCell): Iterable<unknown[]> => {
-      if (this.#combineFn) return [rows > 0 ? [storeAccumulator(this.#combineFn, this.#accumulators[index])] : []];
-      const [from, to] = [ends[index] - rows, ends[index]];
-      return rows <= MAX_CELL_VALUES ? [unpack(from, to)] : inParts(from, to);
-    };
-    return { cells, valuesOf };
+  /** For each partition, the frames of a sorted run. Each key is moved `shift` partitions from its own. Call it once. */
+  runs(shift: number): Iterable<Buffer>[] {
+    const { ids, windows } = this.#cells;
+    if (this.#combineFn) this.#storeAccumulators(this.#combineFn);
+    const byWindowFirst = this.#windowCount > 1 && !mergesOf(this.#node.traits.windowing);
+    const compare = byWindowFirst
+      ? (a: number, b: number): number => compareWindows(windows[a], windows[b]) || compareIds(ids[a], ids[b])
+      : (a: number, b: number): number => compareIds(ids[a], ids[b]);
+    return this.#cells.framed(byPartition(ids, this.#node.partitions, shift).map((run) => run.sort(compare)));
+  }
+
+  #storeAccumulators(combineFn: NonNullable<GroupNode["combineFn"]>): void {
+    const cells = this.#cells;
+    for (let cell = 0; cell < cells.ids.length; cell++)
+      if (cells.rows[cell] > 0) cells.addValue(cell, storeAccumulator(combineFn, this.#accumulators[cell]));
   }
 
   #addToSession(
@@ -113,54 +86,46 @@ export class CellBuffer {
   ): void {
     const found = this.#table.find(0, lookup);
     const sessions = (all[found >= 0 ? found : this.#table.add(lookup)] ??= []);
-    const { window } = at;
-    const place = firstEndingAfter(sessions, this.#cells, window.start);
-    const cell = place < sessions.length ? this.#cells[sessions[place]] : undefined;
-    if (!cell || cell.start >= window.end)
+    const [{ windows }, { start, end }] = [this.#cells, at.window];
+    const place = firstEndingAfter(sessions, windows, start);
+    const session = place < sessions.length ? windows[sessions[place]] : undefined;
+    if (!session || session.start >= end)
       return void sessions.splice(place, 0, this.#newCell(key, lookup, value, timestamp, at));
     // If this bridges two sessions, the reducer joins them.
     this.#addTo(sessions[place], value, timestamp, at);
-    cell.start = Math.min(cell.start, window.start);
-    cell.end = Math.max(cell.end, window.end);
+    windows[sessions[place]] = { start: Math.min(session.start, start), end: Math.max(session.end, end) };
   }
 
   #newCell(key: unknown, lookup: string | number, value: unknown, timestamp: number, at: Context): number {
     const combineFn = this.#combineFn;
-    const index = this.#cells.length;
     const isValue = value !== NO_VALUE;
     const first = isValue && combineFn ? combineFn.addInput(combineFn.createAccumulator(at), value, at) : value;
     const id = typeof lookup === "string" ? lookup : canonicalKey(key);
-    const { start, end } = at.window;
-    this.#cells.push({ id, key, start, end, timestamp, rows: 0, index });
-    this.#rows.push(Number(isValue));
-    if (combineFn) this.#accumulators.push(first);
-    else if (isValue) this.#keep(index, value);
-    if (combineFn) this.#size.add(first);
-    this.#size.bytes += CELL_BYTES + id.length;
-    return index;
-  }
-
-  #addTo(index: number, value: unknown, timestamp: number, at: Context): void {
-    const combineFn = this.#combineFn;
+    const cell = this.#cells.add(id, key, at.window, timestamp, Number(isValue));
     if (combineFn) {
-      const accumulator = combineFn.addInput(this.#accumulators[index], value, at);
-      this.#accumulators[index] = accumulator;
-      if (typeof accumulator !== "number" && --this.#untilMeasured === 0) {
-        this.#untilMeasured = REMEASURE_EVERY;
-        this.#size.bytes += Math.min(sizeOf(value), sizeOf(accumulator) / this.#rows[index]) * REMEASURE_EVERY;
-      }
-    } else {
-      this.#keep(index, value);
-    }
-    this.#rows[index]++;
-    if (Number.isNaN(timestamp)) return;
-    const cell = this.#cells[index];
-    cell.timestamp = combineTimestamps(this.#node.traits.windowing, cell.timestamp, timestamp);
+      this.#accumulators.push(first);
+      this.#size.add(first);
+    } else if (isValue) this.#cells.addValue(cell, value);
+    this.#size.bytes += CELL_BYTES + id.length;
+    return cell;
   }
 
-  #keep(index: number, value: unknown): void {
-    this.#values.push(value);
-    this.#owners.push(index);
+  #addTo(cell: number, value: unknown, timestamp: number, at: Context): void {
+    const combineFn = this.#combineFn;
+    const cells = this.#cells;
+    if (combineFn) {
+      const accumulator = combineFn.addInput(this.#accumulators[cell], value, at);
+      this.#accumulators[cell] = accumulator;
+      if (typeof accumulator !== "number" && --this.#untilMeasured === 0) this.#remeasure(cell, value);
+    } else cells.addValue(cell, value);
+    cells.rows[cell]++;
+    if (Number.isNaN(timestamp)) return;
+    cells.timestamps[cell] = combineTimestamps(this.#node.traits.windowing, cells.timestamps[cell], timestamp);
+  }
+
+  #remeasure(cell: number, input: unknown): void {
+    const growth = Math.min(sizeOf(input), sizeOf(this.#accumulators[cell]) / this.#cells.rows[cell]);
+    this.#size.bytes += growth * (this.#untilMeasured = REMEASURE_EVERY);
   }
 
   #numberOf(window: Window): number {
@@ -175,11 +140,18 @@ export class CellBuffer {
   }
 }
 
-function firstEndingAfter(sessions: number[], cells: BufferedCell[], time: number): number {
+function byPartition(ids: string[], partitions: number, shift: number): number[][] {
+  const runs = Array.from({ length: partitions }, (): number[] => []);
+  for (let cell = 0; cell < ids.length; cell++)
+    runs[(partitionOf(ids[cell], partitions) + shift) % partitions].push(cell);
+  return runs;
+}
+
+function firstEndingAfter(sessions: number[], windows: Window[], time: number): number {
   let low = 0;
   for (let high = sessions.length; low < high;) {
     const middle = (low + high) >>> 1;
-    if (cells[sessions[middle]].end > time) high = middle;
+    if (windows[sessions[middle]].end > time) high = middle;
     else low = middle + 1;
   }
   return low;

@@ -52,11 +52,7 @@ export class GroupOutput implements PaneOutput {
     } catch (error) {
       this.#setAsideCombined(group, error);
     }
-    const { bag, ...cell } = group;
-    for (const values of bag.chunks()) {
-      this.#pages.add({ ...cell, values }, timers);
-      cell.rows = 0;
-    }
+    this.#pages.add(group, timers);
   }
 
   /** The shuffle writer catches late rows while it still knows their origin. These are those that it could not tell. */

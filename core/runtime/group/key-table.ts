@@ -62,7 +62,7 @@ export class KeyTable {
   add(key: string | number): number {
     this.#missing[3] = this.#keys.push(key);
     this.#place(this.#missing, 0);
-    if (this.#keys.length > 1 << (this.#bits - 1)) {
+    if (this.#keys.length > 3 << (this.#bits - 2)) {
       const old = this.#slots;
       this.#slots = new Int32Array(SLOT << ++this.#bits);
       for (let from = 0; from < old.length; from += SLOT) if (old[from + 3] !== 0) this.#place(old, from);

@@ -1,54 +1,72 @@
 import TinyQueue from "tinyqueue";
 import type { Objects } from "../../ports/objects.ts";
-import { type Block, readFrames } from "../protocol/blocks.ts";
-import type { Cell } from "./cells.ts";
+import { type Block, readEncodedFrames } from "../protocol/blocks.ts";
+import { FrameReader } from "./cell-frames.ts";
+import type { Cell, Order } from "./cells.ts";
+
+interface Run {
+  frames: AsyncGenerator<Buffer, void>;
+  /** Breaks ties, so that values keep the order of their runs. */
+  rank: number;
+  order: Order;
+}
 
 interface Cursor {
-  frames: AsyncGenerator<Cell[], void>;
-  frame: Cell[];
-  position: number;
-  id: string;
-  /** Breaks ties, so that values keep the order of their runs. */
-  order: number;
+  run: Run;
+  cell: FrameReader;
+}
+
+function compareCursors(a: Cursor, b: Cursor): number {
+  return a.run.order(a.cell, b.cell) || a.run.rank - b.run.rank;
 }
 
 /** Reads many sorted runs as one, holding a single frame of each. */
 export class Merger {
   readonly #objects: Objects;
-  readonly #cursors = new TinyQueue<Cursor>([], (a, b) => (a.id === b.id ? a.order - b.order : a.id < b.id ? -1 : 1));
-  readonly #opened: Cursor["frames"][] = [];
+  readonly #order: Order;
+  readonly #cursors = new TinyQueue<Cursor>([], compareCursors);
+  readonly #opened: Run[] = [];
+  /** The run whose frame has been used up. */
+  #spent: Run | undefined;
 
-  constructor(objects: Objects) {
+  constructor(objects: Objects, order: Order) {
     this.#objects = objects;
+    this.#order = order;
   }
 
-  /** `order` places this run's cells among others with the same ID. */
-  add(run: Block, order: number): Promise<void> {
-    const frames = readFrames<Cell>(this.#objects, run);
-    this.#opened.push(frames);
-    return this.#refill({ frames, frame: [], position: 0, id: "", order });
+  /** `rank` places this run's cells among others in the same place. */
+  add(block: Block, rank: number): Promise<void> {
+    const run = { frames: readEncodedFrames(this.#objects, block), rank, order: this.#order };
+    this.#opened.push(run);
+    return this.#readFrame(run);
   }
 
+  /** The next cell, which holds good until `take`. Undefined at the end, and when it is time to `refill`. */
   peek(): Cell | undefined {
-    const cursor = this.#cursors.peek();
-    return cursor?.frame[cursor.position];
+    return this.#spent || this.#cursors.length === 0 ? undefined : this.#cursors.peek()!.cell;
   }
 
-  /** Moves past the cell that `peek` gave. It returns a promise, to be awaited, only when a frame must be read. */
-  skip(): Promise<void> | undefined {
+  /** Gives the values of the cell that `peek` gave, and moves past it. */
+  take(): unknown[] {
     const cursor = this.#cursors.pop()!;
-    if (++cursor.position === cursor.frame.length) return this.#refill(cursor);
-    cursor.id = cursor.frame[cursor.position].id;
-    this.#cursors.push(cursor);
-    return undefined;
+    const values = cursor.cell.readValues();
+    this.#spent = cursor.cell.advance() ? void this.#cursors.push(cursor) : cursor.run;
+    return values;
+  }
+
+  /** Reads a frame if one is needed, and says whether any cell is left. */
+  async refill(): Promise<boolean> {
+    if (this.#spent) await this.#readFrame(this.#spent);
+    this.#spent = undefined;
+    return this.#cursors.length > 0;
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled(this.#opened.map((frames) => frames.return()));
+    await Promise.allSettled(this.#opened.map(({ frames }) => frames.return()));
   }
 
-  async #refill(cursor: Cursor): Promise<void> {
-    const { value: frame } = await cursor.frames.next();
-    if (frame) this.#cursors.push(Object.assign(cursor, { frame, position: 0, id: frame[0].id }));
+  async #readFrame(run: Run): Promise<void> {
+    const { value: frame } = await run.frames.next();
+    if (frame) this.#cursors.push({ run, cell: new FrameReader(frame) });
   }
 }

@@ -1,13 +1,14 @@
 import { earliest } from "../../base/values.ts";
 import { type Block, BlockWriter } from "../protocol/blocks.ts";
 import type { Staging } from "../protocol/staging.ts";
-import { type Cell, RunWriter } from "./cells.ts";
-import type { Timers } from "./panes.ts";
+import { type Place, placeOf } from "./cells.ts";
+import type { Group, Timers } from "./panes.ts";
+import { RunWriter } from "./run-writer.ts";
 
 /** An immutable sorted run of stored state. A partition's pages do not overlap, so a batch rewrites only its own. */
 export interface Page extends Timers {
-  firstId: string;
-  lastId: string;
+  first: Place;
+  last: Place;
   cells: number;
   run: Block;
 }
@@ -39,17 +40,20 @@ export class PageWriter {
     return this.#open !== undefined;
   }
 
-  /** A page may end only between two IDs. */
+  /** A page may end only between two places. */
   get isPageFull(): boolean {
     return this.#open !== undefined && (this.#open.cells >= PAGE_CELLS || this.#run.blocks.blockBytes >= PAGE_BYTES);
   }
 
-  add(cell: Cell, timers: Timers): void {
-    const open = (this.#open ??= { firstId: cell.id, lastId: cell.id, cells: 0 });
-    Object.assign(open, combineTimers([open, timers]));
-    open.lastId = cell.id;
+  add(group: Group, { wakeAt, dueAt, hold }: Timers): void {
+    const last = placeOf(group);
+    const open = (this.#open ??= { first: last, last, cells: 0, wakeAt, dueAt, hold });
+    open.wakeAt = earliest([open.wakeAt, wakeAt]);
+    open.dueAt = earliest([open.dueAt, dueAt]);
+    open.hold = earliest([open.hold, hold]);
+    open.last = last;
     open.cells++;
-    this.#run.add(cell);
+    this.#run.add(group, group.bag);
   }
 
   async endPage(): Promise<void> {

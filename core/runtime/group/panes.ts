@@ -7,7 +7,7 @@ import { type Cell, combineTimestamps, END_OF_WINDOW } from "./cells.ts";
 import { compileTrigger, type Slots, type TriggerMachine } from "./trigger-machine.ts";
 
 /** The cells of one key in one window, joined. */
-export interface Group extends Omit<Cell, "values"> {
+export interface Group extends Cell {
   bag: Bag;
 }
 

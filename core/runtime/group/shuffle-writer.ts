@@ -11,7 +11,7 @@ import { type Block, BlockWriter } from "../protocol/blocks.ts";
 import type { Delivery } from "../protocol/delivery.ts";
 import type { Writer } from "../sink.ts";
 import { CellBuffer } from "./cell-buffer.ts";
-import { type BufferedCell, END_OF_WINDOW, inRunOrder, RunWriter } from "./cells.ts";
+import { END_OF_WINDOW } from "./cells.ts";
 import { tooLateFor } from "./panes.ts";
 
 /** How much is gathered in memory before it is sorted and written. */
@@ -23,7 +23,7 @@ export class ShuffleWriter implements Writer {
   readonly #bundle: Bundle;
   readonly #lane: Lane<GroupNode>;
   readonly #windowing: Windowing;
-  readonly #runWriter: RunWriter;
+  readonly #blocks: BlockWriter;
   readonly #runs: Block[][];
   /** Whether an element's own time makes any difference here. */
   readonly #readsTime: boolean;
@@ -41,7 +41,7 @@ export class ShuffleWriter implements Writer {
     this.#lane = lane;
     this.#windowing = traits.windowing;
     this.#buffer = new CellBuffer(lane.node);
-    this.#runWriter = new RunWriter(new BlockWriter(bundle.staging));
+    this.#blocks = new BlockWriter(bundle.staging);
     this.#runs = Array.from({ length: partitions }, () => []);
     this.#readsTime =
       traits.windowing.timestampCombiner !== "endOfWindow" || (!traits.bounded && !isGlobal(traits.windowing));
@@ -85,7 +85,7 @@ export class ShuffleWriter implements Writer {
   async finish(): Promise<Delivery[]> {
     await this.flush();
     await this.#spill();
-    await this.#runWriter.blocks.close();
+    await this.#blocks.close();
     const laneKey = this.#lane.key;
     const deliveries = this.#runs.map((items, partition) => ({ laneKey, actor: String(partition), items }));
     return deliveries.filter(({ items }) => items.length > 0);
@@ -98,23 +98,11 @@ export class ShuffleWriter implements Writer {
   }
 
   async #spill(): Promise<void> {
-    const { partitions } = this.#lane.node;
-    const { cells, valuesOf } = this.#buffer.cells();
-    const byPartition: BufferedCell[][] = this.#runs.map(() => []);
-    for (const cell of cells) byPartition[(partitionOf(cell.id, partitions) + this.#shift) % partitions].push(cell);
+    const runs = this.#buffer.runs(this.#shift);
     this.#buffer = new CellBuffer(this.#lane.node);
-
-    for (const [partition, unsorted] of byPartition.entries()) {
-      for (const cell of inRunOrder(this.#windowing, unsorted)) {
-        const { id, key, start, end, timestamp } = cell;
-        let { rows } = cell;
-        for (const values of valuesOf(cell)) {
-          this.#runWriter.add({ id, key, start, end, timestamp, rows, values, progress: null });
-          rows = 0;
-        }
-      }
-      this.#runWriter.endFrame();
-      const run = await this.#runWriter.blocks.endBlock();
+    for (const [partition, frames] of runs.entries()) {
+      for (const frame of frames) this.#blocks.addEncodedFrame(frame);
+      const run = await this.#blocks.endBlock();
       if (run) this.#runs[partition].push(run);
     }
   }

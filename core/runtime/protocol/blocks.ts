@@ -32,9 +32,11 @@ export class BlockWriter {
   }
 
   addFrame(records: readonly unknown[]): void {
-    if (records.length === 0) return;
-    const [length, frame] = framed(records);
-    this.#unwritten.push(length, frame);
+    if (records.length > 0) this.addEncodedFrame(encodeValues(records));
+  }
+
+  addEncodedFrame(frame: Buffer): void {
+    this.#unwritten.push(...framed(frame));
     this.#end += LENGTH_BYTES + frame.length;
   }
 
@@ -69,11 +71,10 @@ export class BlockWriter {
 
 /** A block of a few small records, with no object behind it. */
 export function inlineBlock(records: readonly unknown[]): Block {
-  return { inline: Buffer.concat(framed(records)).toString("base64") };
+  return { inline: Buffer.concat(framed(encodeValues(records))).toString("base64") };
 }
 
-function framed(records: readonly unknown[]): [Buffer, Buffer] {
-  const frame = encodeValues(records);
+function framed(frame: Buffer): [Buffer, Buffer] {
   const length = Buffer.allocUnsafe(LENGTH_BYTES);
   length.writeUInt32LE(frame.length);
   return [length, frame];
@@ -84,6 +85,10 @@ export function blockBytes(block: Block): number {
 }
 
 export async function* readFrames<Record>(objects: Objects, block: Block): AsyncGenerator<Record[], void> {
+  for await (const frame of readEncodedFrames(objects, block)) yield decodeValues<Record>(frame);
+}
+
+export async function* readEncodedFrames(objects: Objects, block: Block): AsyncGenerator<Buffer, void> {
   const chunks = "inline" in block ? [Buffer.from(block.inline, "base64")] : objects.read(block.staged, block);
   let waiting: Uint8Array[] = [];
   let waitingBytes = 0;
@@ -95,7 +100,7 @@ export async function* readFrames<Record>(objects: Objects, block: Block): Async
     for (;;) {
       neededBytes = LENGTH_BYTES + (bytes.length < LENGTH_BYTES ? 0 : bytes.readUInt32LE());
       if (bytes.length < neededBytes) break;
-      yield decodeValues<Record>(bytes.subarray(LENGTH_BYTES, neededBytes));
+      yield bytes.subarray(LENGTH_BYTES, neededBytes);
       bytes = bytes.subarray(neededBytes);
     }
     waiting = [bytes];

@@ -1,6 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { fromFiles, lines } from "weirflow";
 import { valuesOf } from "weirflow/testing";
+import { world } from "../../support/world.ts";
+import { range, valuesOf as valuesInWorld } from "./support.ts";
 
 test("keys that differ only in length, width, kind or a late character stay apart", async () => {
   const keys = [
@@ -42,4 +45,36 @@ test("values of any shape come out of a group as they went in", async () => {
     const groups = await valuesOf((p) => p.create(values.map((value) => [0, value] as const)).groupByKey());
     expect(groups).toEqual([[0, values]]);
   }
+});
+
+test("values stay with their keys, and in order, when their shape changes along a file", async () => {
+  const text = fc.string({ unit: "binary" });
+  const shapes = [
+    fc.double(),
+    fc.option(text),
+    fc.constant(null),
+    fc.tuple(fc.boolean(), fc.option(fc.array(text))),
+    fc.array(fc.array(fc.option(fc.integer()))),
+    fc.oneof(fc.bigInt(), fc.date({ noInvalidDate: true })),
+    text.map((each) => `\uD800${each}`.repeat(1000)),
+    ...range(40).map((n) => fc.record({ [`field${n}`]: fc.option(text, { freq: 50 }) }, { noNullPrototype: true })),
+  ];
+  const values = [0, 1].flatMap((seed) => shapes.flatMap((shape) => fc.sample<unknown>(shape, { seed, numRuns: 130 })));
+  const keyOf = (n: number) => (n % 3 === 0 ? "hot" : n % 101);
+  const w = world();
+  // Long lines, so that each piece of the file that is read holds one shape or two.
+  w.objects.put("gs://in/numbers", values.map((_, n) => `${n}`.padEnd(1000)).join("\n"));
+
+  const groups = await valuesInWorld(
+    (p) =>
+      p
+        .read(fromFiles("gs://in/*", lines()))
+        .map((line) => [keyOf(Number(line)), values[Number(line)]] as const)
+        .groupByKey(),
+    w,
+  );
+
+  const expected = new Map<unknown, unknown[]>(values.map((_, n) => [keyOf(n), []]));
+  values.forEach((value, n) => expected.get(keyOf(n))!.push(value));
+  expect(new Map(groups)).toEqual(expected);
 });
