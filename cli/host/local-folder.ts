@@ -6,6 +6,7 @@ import { systemClock } from "../../core/ports/index.ts";
 import { lazyPort } from "../../core/ports/lazy.ts";
 import { type DiskStore, diskStore } from "../../core/ports/local/disk-store.ts";
 import { LocalDocuments } from "../../core/ports/local/documents.ts";
+import { deleteExpired } from "../../core/ports/local/expiry.ts";
 import { FolderObjects } from "../../core/ports/local/folder-objects.ts";
 import type { LocalWarehouse } from "../../core/ports/local/warehouse/index.ts";
 import type { Messages } from "../../core/ports/messages.ts";
@@ -83,6 +84,7 @@ export class LocalFolder {
       await systemClock.sleep(RETRY_CLAIM_MS);
     }
     this.objects.removeUnfinished(LOCAL_STAGING_LOCATION);
+    for (const namespace of this.namespaces()) await deleteExpired(this.documents(namespace), systemClock.now());
     return this.#ownWarehouse;
   }
 

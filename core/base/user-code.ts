@@ -30,3 +30,10 @@ export function userCodeAt(error: unknown): string | undefined {
   const nearby = relative(process.cwd(), frame.file);
   return `${nearby.startsWith("..") ? frame.file : nearby}:${frame.line}`;
 }
+
+/** Gives the `file:line` of the user's code that is running now. Stacks are slow to read, so it waits to be asked. */
+export function placeOfCall(): () => string | undefined {
+  const here = new Error();
+  let found: { place: string | undefined } | undefined;
+  return () => (found ??= { place: userCodeAt(here) }).place;
+}

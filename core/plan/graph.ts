@@ -1,4 +1,5 @@
 import { invalidPipeline, preview } from "../base/errors.ts";
+import { placeOfCall } from "../base/user-code.ts";
 import type { CombineFn } from "../model/combine-fn.ts";
 import type { Context } from "../model/context.ts";
 import type { DoFn, OutputTypes } from "../model/do-fn.ts";
@@ -48,6 +49,8 @@ interface NodeBase {
   name: string;
   /** The name without its numbers, if it has any part that the user did not give. */
   numberedAs?: string;
+  /** The `file:line` of the user's code that added it. */
+  definedAt?: () => string | undefined;
   /** What it does, for people. */
   label: string;
   displayData?: DisplayData;
@@ -133,6 +136,7 @@ export class Graph {
     if (this.nodes.some(({ name }) => name === node.name)) throw twoStepsNamed(node.name);
     const unnumbered = this.#withoutNumbers(node.name);
     if (unnumbered !== node.name) node.numberedAs = unnumbered;
+    node.definedAt = placeOfCall();
     this.nodes.push(node);
     return node;
   }

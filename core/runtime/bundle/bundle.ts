@@ -1,5 +1,5 @@
-import { preview, WeirflowError } from "../../base/errors.ts";
-import { copyOf, getOrCreate } from "../../base/values.ts";
+import { preview } from "../../base/errors.ts";
+import { getOrCreate } from "../../base/values.ts";
 import { type Context, NO_FIRING, type Receiver } from "../../model/context.ts";
 import { GLOBAL_WINDOW } from "../../model/windows.ts";
 import { type GraphNode, MAIN_OUTPUT, runsFused, type Sides } from "../../plan/graph.ts";
@@ -31,7 +31,7 @@ import {
 import { finishDoFns, startDoFns } from "./do-fns.ts";
 import { ElementWriter } from "./element-writer.ts";
 import { SideInputs } from "./side-inputs.ts";
-import { naming } from "./step-error.ts";
+import { copyOutput, naming, StepError } from "./step-error.ts";
 import { openStep } from "./steps.ts";
 
 /** All that a bundle made. None of it counts until an attempt commits it. */
@@ -124,7 +124,7 @@ export class Bundle {
     return (value, at) => {
       for (let i = 0; i < branches.length; i++) {
         const { receive, mayChange } = branches[i];
-        receive(mayChange && i < branches.length - 1 ? copyOf(value) : value, at);
+        receive(mayChange && i < branches.length - 1 ? copyOutput(node, value) : value, at);
       }
     };
   }
@@ -142,6 +142,9 @@ export class Bundle {
   /** Sets aside an element that `step` could not take. */
   reject(step: string, error: unknown, value: unknown, at: Context<unknown>): void {
     const letter = { ...letterFor(step, error), ...elementDetails(storedElement(value, at)) };
+    // Where weirflow itself refused the element, the place to look is the line that added the step.
+    const thrownAt = letter.thrownAt ?? this.runtime.plan.nodes.find(({ name }) => name === step)?.definedAt?.();
+    if (thrownAt !== undefined) letter.thrownAt = thrownAt;
     if (at.file) Object.assign(letter, { file: at.file.uri, line: at.line });
     else if (Array.isArray(value) && value.length === 2) letter.key = preview(value[0]);
     if (!at.file || at.window.end !== GLOBAL_WINDOW.end) letter.window = at.window;
@@ -208,7 +211,7 @@ export class Bundle {
     this.#maxBadRows ??= (await readRun(this.runtime.documents)).value?.maxBadRows ?? 0;
     if (count <= this.#maxBadRows) return;
     const excess = this.#maxBadRows > 0 ? `More than ${this.#maxBadRows} rows are bad. The first: ` : "";
-    throw new WeirflowError("failed", excess + describeDeadLetter(first));
+    throw new StepError("failed", excess + describeDeadLetter(first));
   }
 }
 

@@ -1,5 +1,5 @@
 import { preview, WeirflowError } from "../../base/errors.ts";
-import { copyOf, isPromiseLike } from "../../base/values.ts";
+import { isPromiseLike } from "../../base/values.ts";
 import type { Context, Receiver } from "../../model/context.ts";
 import type { ProcessContext, WindowedValue } from "../../model/do-fn.ts";
 import { isWindow } from "../../model/windows.ts";
@@ -9,7 +9,7 @@ import { addressOf } from "../protocol/work.ts";
 import type { Runtime } from "../runtime.ts";
 import type { Bundle } from "./bundle.ts";
 import { allOutputs, callEach, type Gathered, sendAll } from "./calls.ts";
-import { naming } from "./step-error.ts";
+import { copyOutput, naming } from "./step-error.ts";
 
 type ParDoNode = StepNode & { operation: Extract<Operation, { type: "parDo" }> };
 
@@ -114,7 +114,7 @@ function sender(
   return ({ main, tagged }, at) => {
     // The outputs of one call may share objects, and go down different branches.
     const mayShare = tagged.length > 1 || !Array.isArray(main) || main.length > 0;
-    for (const [tag, value] of tagged) receivers.get(tag)!(mayShare ? copyOf(value) : value, at);
+    for (const [tag, value] of tagged) receivers.get(tag)!(mayShare ? copyOutput(step, value) : value, at);
     sendMain(main, at);
   };
 }

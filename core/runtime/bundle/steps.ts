@@ -1,12 +1,12 @@
 import { preview, WeirflowError } from "../../base/errors.ts";
 import { END_OF_TIME } from "../../base/time.ts";
-import { copyOf } from "../../base/values.ts";
 import type { Receiver } from "../../model/context.ts";
 import { isGlobal, isWindow, type Window } from "../../model/windows.ts";
 import type { StepNode } from "../../plan/graph.ts";
 import type { Bundle } from "./bundle.ts";
 import { allOutputs, callEach, type Check, type Deliver, sendAll } from "./calls.ts";
 import { openParDo } from "./do-fns.ts";
+import { copyOutput } from "./step-error.ts";
 
 /** The function that takes a step's elements, and calls the steps behind it directly. */
 export function openStep(node: StepNode, bundle: Bundle): Receiver {
@@ -84,7 +84,7 @@ function assignWindows(node: StepNode, bundle: Bundle, next: Receiver): Receiver
     const before = at.window;
     for (let i = 0; i < windows.length; i++) {
       at.window = windows[i];
-      next(i < windows.length - 1 ? copyOf(value) : value, at);
+      next(i < windows.length - 1 ? copyOutput(node, value) : value, at);
     }
     at.window = before;
   };
