@@ -34,14 +34,19 @@ type Inspector = (
   notes: Set<string>,
 ) => Promise<boolean>;
 
-/** Looks at every row of every file, so that no value can surprise the load. Undefined if they have no rows. */
+/**
+ * Looks at every row of every file, so that no value can surprise the load. Undefined if they have no rows. Up to
+ * `maxBadFiles` that cannot be read are left out, for the load to set aside.
+ */
 export async function inferSchema(
   objects: Objects,
   files: StoredObject[],
   options: ReadingOptions,
+  maxBadFiles = 0,
 ): Promise<Inference | undefined> {
   const row = new ColumnGuess(options);
   const notes = new Set<string>();
+  const failures = new Map<StoredObject, WeirflowError>();
   let hasRows = false;
   for (const object of files) {
     const format = formatNameOf(object.uri, options);
@@ -51,20 +56,29 @@ export async function inferSchema(
       hasRows = (await INSPECTORS[format](readableFile(objects, object), row, options, notes)) || hasRows;
     } catch (cause) {
       if (!(cause instanceof WeirflowError)) throw cause;
-      throw new WeirflowError("failed", `${object.uri}: ${cause.message}`, { cause });
+      failures.set(object, new WeirflowError("failed", `${object.uri}: ${cause.message}`, { cause }));
+      if (failures.size > maxBadFiles) break;
     }
+  }
+  if (failures.size > 0) {
+    // What they showed before they failed must shape no column.
+    const sound = failures.size > maxBadFiles ? [] : files.filter((object) => !failures.has(object));
+    const inference = await inferSchema(objects, sound, options);
+    if (inference) return inference;
+    throw [...failures.values()][0];
   }
   return hasRows ? { ...parseSchema(row.fields()), notes: [...notes, ...row.surprises()] } : undefined;
 }
 
-/** The columns of the files that `schema` lacks. The sink could add them too, but would take all text for STRING. */
+/** The columns of the files that `schema` lacks. The sink could add them too, but knows only the plainest spellings. */
 export async function inferNewColumns(
   objects: Objects,
   files: StoredObject[],
   options: ReadingOptions,
   schema: TableSchema,
+  maxBadFiles?: number,
 ): Promise<TableField[]> {
-  const { fields = [] } = (await inferSchema(objects, files, { ...options, schema })) ?? {};
+  const { fields = [] } = (await inferSchema(objects, files, { ...options, schema }, maxBadFiles)) ?? {};
   const known = new Set(schema.fields.map(({ name }) => foldName(name)));
   return fields.filter(({ name }) => !known.has(foldName(name)));
 }

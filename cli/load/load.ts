@@ -218,11 +218,11 @@ export class Load {
     const known = this.#givenSchema ?? (ofTable?.fields.length ? parseSchema(ofTable) : undefined);
     if (known && this.#options.unknownFields !== "add") return known;
     if (known) {
-      const fields = await inferNewColumns(objects, files, this.#reading, known);
+      const fields = await inferNewColumns(objects, files, this.#reading, known, this.#options.maxBadRows);
       if (fields.length > 0) say(describeInference({ fields, notes: [] }, "Adding these columns:"));
       return { fields: [...known.fields, ...fields] };
     }
-    const inferred = await inferSchema(objects, files, this.#reading);
+    const inferred = await inferSchema(objects, files, this.#reading, this.#options.maxBadRows);
     if (inferred) say(describeInference(inferred));
     return inferred && { fields: inferred.fields };
   }

@@ -1,5 +1,5 @@
 // What `load` keeps among the dead letters, beyond the bad rows that its run adds.
-import { heldLetterId, holdWrite } from "../../core/io/files/ledger.ts";
+import { heldLetterId, holdWrites } from "../../core/io/files/ledger.ts";
 import { LIVE } from "../../core/plan/plan.ts";
 import { documentPages, type Write } from "../../core/ports/documents.ts";
 import { deadLetterPrefix, deadLettersName } from "../../core/runtime/bundle/dead-letters.ts";
@@ -30,7 +30,7 @@ export async function obsoleteLetters(
 export async function recordHeld(runtime: Runtime, { held }: SetAside): Promise<void> {
   // `load` has said so already.
   const place = { runtime: { ...runtime, log() {} }, scope: LIVE, lane: runtime.plan.sources[0] };
-  for (const { uri, reason } of held) await runtime.documents.commit([await holdWrite(place, uri, reason)]);
+  for (const { uri, reason } of held) await runtime.documents.commit(await holdWrites(place, uri, reason));
 }
 
 export async function deleteObsolete(documents: Runtime["documents"], { obsolete }: SetAside): Promise<void> {

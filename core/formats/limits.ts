@@ -35,7 +35,7 @@ export function blockTooLarge(what: string): WeirflowError {
 
 /** Blames the file for what a library throws while decoding it, but not for a failure to fetch it. */
 export function damaged(format: string, error: unknown): unknown {
-  if (error instanceof WeirflowError || error instanceof ServiceError) return error;
+  if ((error instanceof WeirflowError && error.code !== "bad-row") || error instanceof ServiceError) return error;
   return badFile(`It is not valid ${format}: ${messageOf(error)}`, error);
 }
 

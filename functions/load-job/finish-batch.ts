@@ -1,3 +1,4 @@
+import { digest } from "../../core/base/hash.ts";
 import { getOrCreate } from "../../core/base/values.ts";
 import { deliveryOf, type LoadItem, type Retry } from "../../core/bigquery/file-loads/load-items.ts";
 import { baseTable, tableName } from "../../core/bigquery/destinations/table-spec.ts";
@@ -7,11 +8,12 @@ import { GLOBAL_WINDOW } from "../../core/model/windows.ts";
 import { LIVE } from "../../core/plan/plan.ts";
 import type { Write } from "../../core/ports/documents.ts";
 import { type DeadLetter, deadLettersName, deadLetterWork } from "../../core/runtime/bundle/dead-letters.ts";
+import { letterDeliveries } from "../../core/runtime/bundle/outside-letters.ts";
 import type { Step, Turn } from "../../core/runtime/protocol/actor.ts";
 import { inlineBlock } from "../../core/runtime/protocol/blocks.ts";
 import type { Delivery } from "../../core/runtime/protocol/delivery.ts";
 import { readRun } from "../../core/runtime/protocol/run-records.ts";
-import { fileName } from "../../core/runtime/protocol/work.ts";
+import { fileName, findWork } from "../../core/runtime/protocol/work.ts";
 import type { StoredElement, Task } from "../../core/runtime/task.ts";
 import { type Batch, type Failure, filesOf, partsOf, rowsIn, WRITE_JOB } from "./batch.ts";
 import { MAX_LIVE_PARTS } from "./seal.ts";
@@ -20,6 +22,7 @@ import { snapshotWrites, type WrittenReceipt } from "./versions.ts";
 
 /** Keeps a commit within Firestore's 10 MiB. */
 const RECEIPTS_PER_COMMIT = 5000;
+const MAX_OVERTAKEN = 1000;
 
 /** `batch` is set if another commit is needed. Otherwise the head lets go of the staged files, which deletes them. */
 export type Finished = { batch?: Batch } & Pick<Step<unknown, unknown>, "writes" | "create" | "deliveries" | "counts">;
@@ -47,10 +50,14 @@ export async function finishBatch(turn: Turn<unknown>, batch: Batch, hold: numbe
     writes: [
       ...writes,
       ...(isNewlyWritten ? snapshotWrites(scope, batch.target, batch.groups) : []),
+      ...(isNewlyWritten ? await dropOvertaken(turn, batch) : []),
       ...(parked?.writes ?? []),
     ],
     create: parked?.create,
-    deliveries: isNewlyWritten ? outputs(turn, batch, { files, loadJobs, copyJobs }, hold) : [],
+    deliveries: [
+      ...(isNewlyWritten ? outputs(turn, batch, { files, loadJobs, copyJobs }, hold) : []),
+      ...(parked?.deliveries ?? []),
+    ],
     counts: {
       loadJobs: loadJobs.length,
       copyJobs: copyJobs.length,
@@ -106,6 +113,19 @@ function outputs(turn: Turn<unknown>, batch: Batch, elements: Record<string, unk
   return deliveries;
 }
 
+/** Marks the dead letter of a bounded run's batch that was to replace its table, which no replay takes. */
+function truncationNames(scope: string, { target }: Batch): string[] {
+  const truncates = scope !== LIVE && target.options.writeDisposition.startsWith("WRITE_TRUNCATE");
+  return truncates ? [`truncates-${digest(tableName(target.table))}`] : [];
+}
+
+/** Such letters are out of date once a later run has replaced the table. The sweep deletes what they staged. */
+async function dropOvertaken({ attempt: { runtime, scope } }: Turn<unknown>, batch: Batch): Promise<Write[]> {
+  const names = truncationNames(scope, batch);
+  const overtaken = names.length === 0 ? [] : await findWork(runtime, names, MAX_OVERTAKEN);
+  return overtaken.map(({ id }) => ({ op: "delete", collection: "work", id }));
+}
+
 /** Sets a batch aside as a dead letter, which keeps its staged files until it is replayed. */
 async function park({ attempt, lane }: Turn<unknown>, batch: Batch, failure: Failure): Promise<Finished> {
   const { runtime, scope } = attempt;
@@ -138,7 +158,7 @@ async function park({ attempt, lane }: Turn<unknown>, batch: Batch, failure: Fai
     redeliver,
   });
   const uris = letters.flatMap(({ file }: DeadLetter) => file ?? []).slice(0, MAX_LIVE_PARTS);
-  work.fields.names = [...uris.map(fileName), ...uris.map(deadLettersName)];
+  work.fields.names = [...uris.map(fileName), ...uris.map(deadLettersName), ...truncationNames(scope, batch)];
 
   // The run goes on, so that every other table is either written or reported, and then ends as failed.
   const run = scope === LIVE ? undefined : await readRun(runtime.documents);
@@ -150,5 +170,6 @@ async function park({ attempt, lane }: Turn<unknown>, batch: Batch, failure: Fai
     "dead-letters",
     `A batch for ${destination} was set aside. \`weirflow dead-letters\` has the reason.`,
   );
-  return { create: [work], writes, counts: { deadLetters: Math.max(count, 1) } };
+  const deliveries = await letterDeliveries(lane, letters, runtime.clock.now(), inlineBlock);
+  return { create: [work], writes, deliveries, counts: { deadLetters: Math.max(count, 1) } };
 }

@@ -1,14 +1,17 @@
 import { decodeValues } from "../../core/base/codec.ts";
+import { fileSeed } from "../../core/io/files/file-reader.ts";
 import type { Context } from "../../core/model/context.ts";
 import { type Lane, LIVE } from "../../core/plan/plan.ts";
+import { unless } from "../../core/ports/service-error.ts";
 import { Bundle } from "../../core/runtime/bundle/bundle.ts";
 import { type DeadLetter, type DeadLetters, letterFor, letterFrames } from "../../core/runtime/bundle/dead-letters.ts";
 import { type Reentry, reentries } from "../../core/operations/replay/reentry.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import { newTask } from "../../core/runtime/protocol/delivery.ts";
 import { addressOf, getWork, loadWork } from "../../core/runtime/protocol/work.ts";
-import type { StoredElement, Task } from "../../core/runtime/task.ts";
-import { passOn, senderOf } from "./outputs.ts";
+import type { Seed } from "../../core/runtime/source.ts";
+import { seedTasks, type StoredElement, type Task } from "../../core/runtime/task.ts";
+import { passOn, senderOf, together } from "./outputs.ts";
 
 /** How many letters go in before later steps catch up and the time is checked. */
 const CHUNK_LETTERS = 200;
@@ -28,20 +31,24 @@ export async function replayLetters(
   const document = await loadWork<DeadLetters>(runtime, stored);
   const bundle = await Bundle.open(attempt, lane);
   const reentryOf = reentries(runtime.plan, lane);
+  const seeds: Seed<unknown>[] = [];
   let position = 0;
   let isStopped = false;
 
   reading: for await (const frame of letterFrames(runtime, document.data)) {
     for (const letter of frame) {
       if (position++ < (task.skip ?? 0)) continue;
-      resend(bundle, letter, reentryOf(letter));
+      const reentry = reentryOf(letter);
+      if (reentry.type === "file") seeds.push(...(await seedAgain(bundle, letter)));
+      else resend(bundle, letter, reentry);
       if (position % CHUNK_LETTERS > 0) continue;
       await bundle.drain();
       if ((isStopped = attempt.timeIsShort())) break reading;
     }
   }
 
-  const outputs = passOn(attempt, lane, await bundle.finish());
+  const passed = passOn(attempt, lane, await bundle.finish());
+  const outputs = { ...passed, ...together(passed, seedTasks(runtime, senderOf(attempt), lane.key, seeds)) };
   if (!isStopped) return attempt.commit({ ...outputs, self: undefined, remove: scope === LIVE ? [document] : [] });
   const rest = newTask(
     runtime,
@@ -53,7 +60,19 @@ export async function replayLetters(
   await attempt.commit({ ...outputs, self: rest, wake: [...outputs.wake, rest.id] });
 }
 
-function resend(bundle: Bundle, letter: DeadLetter, reentry: Reentry): void {
+/** A file that was set aside whole is read as it is now, since it may be the file that was mended. */
+async function seedAgain(bundle: Bundle, letter: DeadLetter): Promise<Seed<unknown>[]> {
+  const { objects } = bundle.runtime;
+  const object = await objects.stat(letter.file!);
+  if (!object) {
+    bundle.setAside(letter, false);
+    return [];
+  }
+  const checksum = object.checksum ?? (await unless("not-found", objects.checksum(object.uri, object.generation)));
+  return [{ ...fileSeed({ ...object, checksum }), revision: bundle.origin?.revision }];
+}
+
+function resend(bundle: Bundle, letter: DeadLetter, reentry: Exclude<Reentry, { type: "file" }>): void {
   if (reentry.type === "stays") return bundle.setAside(letter, false);
   bundle.count("rowsReplayed", letter.rows);
   const at: Context = bundle.newContext();

@@ -7,6 +7,7 @@ import { documentPages, type Write } from "../../core/ports/documents.ts";
 import { Bundle } from "../../core/runtime/bundle/bundle.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import { type Addressed, newTask } from "../../core/runtime/protocol/delivery.ts";
+import { readRun } from "../../core/runtime/protocol/run-records.ts";
 import { sumCounts } from "../../core/runtime/protocol/tallies.ts";
 import {
   addressOf,
@@ -112,7 +113,7 @@ async function readPart(
     return { part: await bundle.finish(), residuals };
   } catch (error) {
     if (!(error instanceof WeirflowError) || error.code !== "bad-file") throw error;
-    if (attempt.scope !== LIVE) {
+    if (attempt.scope !== LIVE && !(await readRun(attempt.runtime.documents)).value?.maxBadRows) {
       throw new WeirflowError("failed", `${bundle.origin?.file?.uri ?? lane.node.name}: ${error.message}`, {
         cause: error,
       });

@@ -1,6 +1,6 @@
 import { replacesPerFile } from "../../core/io/files/ledger.ts";
 import type { SourceNode } from "../../core/plan/graph.ts";
-import { type Lane, LIVE } from "../../core/plan/plan.ts";
+import type { Lane } from "../../core/plan/plan.ts";
 import { Bundle, type BundleResult } from "../../core/runtime/bundle/bundle.ts";
 import { type DeadLetter, letterFor } from "../../core/runtime/bundle/dead-letters.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
@@ -46,7 +46,7 @@ async function whyAllIsSetAside(
   const noneWentOn = deadLetters >= rowsRead && whole.deliveries.every(({ laneKey }) => laneKey === lane.key);
   const isAllBad =
     (rowsRead > 1 && rowsUnreadable === rowsRead) || (rowsRead > MAX_LETTERS_FOR_A_WHOLE_FILE && noneWentOn);
-  if (!isSnapshot && !(attempt.scope === LIVE && (isAllBad || lane.node.source.isAllOrNothing))) return undefined;
+  if (!isSnapshot && !isAllBad && !lane.node.source.isAllOrNothing) return undefined;
   const extent = isAllBad
     ? `All ${rowsRead} of its rows are bad.`
     : `${deadLetters} of its ${rowsRead} rows ${deadLetters === 1 ? "is" : "are"} bad, so none is taken.`;

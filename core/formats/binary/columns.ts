@@ -15,6 +15,8 @@ export interface Column extends Omit<TableField, "name"> {
 export type TimeUnit = "millis" | "micros" | "nanos";
 
 const NANOS_IN = { millis: 1_000_000n, micros: 1000n, nanos: 1n };
+const MAX_DAYS = 100_000_000;
+const DAY_NANOS = 86_400e9;
 
 export const plain = (type: string): Column => ({ type, convert: (value) => value });
 
@@ -31,7 +33,25 @@ export const integer = (type = "INT64"): Column => ({
 /** A copy, since the decoder's bytes are a view of a whole block. */
 export const BYTES: Column = { type: "BYTES", convert: (bytes: Uint8Array) => new Uint8Array(bytes) };
 
-export const DATE: Column = { type: "DATE", convert: daysToDate };
+/** Text for a day that no `Date` can hold, which a typed column then refuses. Databases store infinity as the last. */
+function beyondCalendar(days: number, isLast: boolean): string | undefined {
+  if (Math.abs(days) < MAX_DAYS) return undefined;
+  return isLast ? `${days < 0 ? "-" : ""}infinity` : `day ${Math.floor(days)} from 1970`;
+}
+
+export const DATE: Column = {
+  type: "DATE",
+  convert: (days: number) => beyondCalendar(days, Math.abs(days) >= 2 ** 31 - 1) ?? daysToDate(days),
+};
+
+/** Months, days and milliseconds, as a duration in ISO 8601. */
+export const INTERVAL: Column = {
+  type: "STRING",
+  convert(bytes: Uint8Array) {
+    const [months, days, millis] = [0, 4, 8].map((at) => Buffer.from(bytes).readUInt32LE(at));
+    return `P${months}M${days}DT${millis / 1000}S`;
+  },
+};
 
 export function decimal(precision: number, scale: number): Column {
   const fits = (wholeDigits: number, mostScale: number): boolean =>
@@ -50,6 +70,9 @@ export function temporal(type: "TIME" | "DATETIME" | "TIMESTAMP", unit: TimeUnit
     mayNotFit: unit === "nanos",
     convert(count: number | bigint) {
       const nanos = BigInt(count) * NANOS_IN[unit];
+      const isLast = Math.abs(Number(count)) === 2 ** 63;
+      const endless = beyondCalendar(isLast ? Number(count) : Number(nanos) / DAY_NANOS, isLast);
+      if (endless) return endless;
       const beyondMicros = ((nanos % 1000n) + 1000n) % 1000n;
       const text = (type === "TIME" ? microsToTime : microsToDatetime)((nanos - beyondMicros) / 1000n);
       if (type !== "TIMESTAMP" && beyondMicros === 0n) return text;

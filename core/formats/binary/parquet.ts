@@ -19,6 +19,7 @@ import {
   DATE,
   decimal,
   integer,
+  INTERVAL,
   list,
   map,
   plain,
@@ -61,7 +62,7 @@ const PARSERS: Partial<ParquetParsers> = {
   jsonFromBytes: (bytes) => bytes && parseJson(Buffer.from(bytes).toString(), false),
 };
 
-/** The types that hyparquet would turn into doubles or Dates, and so round. */
+/** The types that hyparquet would refuse, or turn into doubles or Dates and so round. */
 function exactColumn({
   converted_type: legacy,
   logical_type: logical,
@@ -71,6 +72,7 @@ function exactColumn({
   if (logical?.type === "DECIMAL") return decimal(logical.precision, logical.scale);
   if (legacy === "DECIMAL") return decimal(precision ?? 38, scale ?? 0);
   if (logical?.type === "DATE" || legacy === "DATE") return DATE;
+  if (legacy === "INTERVAL") return INTERVAL;
   if (logical?.type === "TIME" || logical?.type === "TIMESTAMP") {
     const isCivil = logical.type === "TIMESTAMP" && !logical.isAdjustedToUTC;
     return temporal(isCivil ? "DATETIME" : logical.type, logical.unit.toLowerCase() as TimeUnit);

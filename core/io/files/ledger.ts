@@ -4,7 +4,9 @@ import type { Write } from "../../ports/documents.ts";
 import type { StoredObject } from "../../ports/objects.ts";
 import { unless } from "../../ports/service-error.ts";
 import { type DeadLetters, deadLetterPrefix, deadLettersName, letterFor } from "../../runtime/bundle/dead-letters.ts";
+import { letterDeliveries } from "../../runtime/bundle/outside-letters.ts";
 import { inlineBlock } from "../../runtime/protocol/blocks.ts";
+import { address } from "../../runtime/protocol/delivery.ts";
 import { readRecord, readRecords, type Versioned } from "../../runtime/protocol/records.ts";
 import { tallyWrites } from "../../runtime/protocol/tallies.ts";
 import { findWork, loadWork, packWork, setWork } from "../../runtime/protocol/work.ts";
@@ -124,18 +126,24 @@ async function admit(
   if (!known || isSame || takesChanges(place, known)) return takeIn(place, { ...object, checksum }, record);
 
   const held = ledgerWrites(place, record, { ...known, seenGeneration: generation, isHeld: true });
-  return { seeds: [], writes: [...held, await holdWrite(place, uri, HELD_REASON)], isHeld: true };
+  return { seeds: [], writes: [...held, ...(await holdWrites(place, uri, HELD_REASON))], isHeld: true };
 }
 
 /** Reports that a file or folder is not being taken in. It has one such dead letter at most. */
-export async function holdWrite(place: SourcePlace, uri: string, reason: string): Promise<Write> {
+export async function holdWrites(place: SourcePlace, uri: string, reason: string): Promise<Write[]> {
   const { runtime, lane } = place;
   const letter = { ...letterFor(lane.node.name, reason), file: uri };
   const data: DeadLetters = { laneKey: lane.key, count: 1, blocks: [inlineBlock([letter])] };
-  const fields = { at: runtime.clock.now(), names: [deadLettersName(uri)] };
+  const at = runtime.clock.now();
+  const fields = { at, names: [deadLettersName(uri)] };
   const work = await packWork({ id: heldLetterId(ledgerId(place, uri)), fields, data });
   runtime.log({ severity: "WARNING", event: "dead-letters", message: reason, stage: lane.node.name, file: uri });
-  return { ...setWork(work), if: undefined } as Write;
+  const deliveries = await letterDeliveries(lane, [letter], at, inlineBlock);
+  // The next tick publishes them.
+  const tasks = address(runtime, { scope: LIVE, hold: undefined }, deliveries).create.map((task) =>
+    packWork({ ...task, fields: { ...task.fields, dueAt: at } }),
+  );
+  return [{ ...setWork(work), if: undefined } as Write, ...(await Promise.all(tasks)).map(setWork)];
 }
 
 /** Stores a record. A file that is no longer held loses the dead letter that said so. */

@@ -1,13 +1,14 @@
 import { LIVE } from "../../plan/plan.ts";
+import type { Write } from "../../ports/documents.ts";
 import type { StoredObject } from "../../ports/objects.ts";
 import { tallyWrites } from "../../runtime/protocol/tallies.ts";
-import { uniqueName } from "../../runtime/protocol/work.ts";
+import { getWork, uniqueName } from "../../runtime/protocol/work.ts";
 import type { Admission, SourcePlace } from "../../runtime/source.ts";
 import {
   admitFiles,
   allAdmissions,
   heldLetterId,
-  holdWrite,
+  holdWrites,
   ledgerId,
   type WatchedFile,
   watchedSource,
@@ -16,6 +17,7 @@ import {
 const PAGE_SIZE = 1000;
 /** All of a batch goes on in one commit, which Firestore limits to 10 MiB. */
 const MAX_BATCH_FILES = 2000;
+export const FOLDER_TOO_LARGE = `The folder has more new files than the ${MAX_BATCH_FILES} that one batch holds. Move some to another folder, and write the marker again.`;
 
 export function folderOf(uri: string): string {
   return uri.slice(0, uri.lastIndexOf("/") + 1);
@@ -52,8 +54,11 @@ async function admitFolder(place: SourcePlace, folder: string): Promise<Admissio
   if (seeds.length === 0) return { seeds, writes };
   const id = ledgerId(place, folder);
   if (seeds.length > MAX_BATCH_FILES) {
-    const reason = `It has ${seeds.length} new files, and one batch holds ${MAX_BATCH_FILES}. Move some to another folder, and write the marker again.`;
-    return { seeds: [], writes: [await holdWrite(place, folder, reason), ...tallyWrites(LIVE, id, { filesHeld: 1 })] };
+    // Each of its files has an event, and only the first may report it.
+    if (await getWork(place.runtime, heldLetterId(id))) return { seeds: [] };
+    const [letter, ...tasks] = await holdWrites(place, folder, FOLDER_TOO_LARGE);
+    const first = { ...letter, if: "absent" } as Write;
+    return { seeds: [], writes: [first, ...tasks, ...tallyWrites(LIVE, id, { filesHeld: 1 })] };
   }
   // The batch has arrived only with the last of them, which is usually the marker.
   const landedAt = objects.reduce((latest, { created }) => Math.max(latest, created), 0);

@@ -1,6 +1,7 @@
 import { START_OF_TIME } from "../../base/time.ts";
 import { retryFile } from "../../io/files/file-commands.ts";
 import { heldLetterId } from "../../io/files/ledger.ts";
+import { FOLDER_TOO_LARGE } from "../../io/files/markers.ts";
 import { LIVE } from "../../plan/plan.ts";
 import { unless } from "../../ports/service-error.ts";
 import { letterFrames } from "../../runtime/bundle/dead-letters.ts";
@@ -36,7 +37,8 @@ export async function replay(runtime: Runtime): Promise<ReplayReport> {
 async function replayLive(runtime: Runtime, document: Letters, report: ReplayReport): Promise<void> {
   const lane = laneOfLetters(runtime.plan, document.data.laneKey);
   if (!lane) return report.stay(NO_STAGE, countOf([document]));
-  if (document.id.startsWith(heldLetterId(""))) return report.stay(HELD, 1);
+  if (document.id.startsWith(heldLetterId("")))
+    return report.stay((await rejectedFile(runtime, document))?.endsWith("/") ? FOLDER_TOO_LARGE : HELD, 1);
   if (document.data.redeliver) {
     const { removal, ...work } = redelivery(runtime, LIVE, lane, document);
     if (await commitWork(runtime, work, [removal])) report.rows += countOf([document]);

@@ -4,6 +4,7 @@ import type { GraphNode } from "../../plan/graph.ts";
 import type { Lane, Plan } from "../../plan/plan.ts";
 import { type StepMark, stepMarks } from "../../plan/step-marks.ts";
 import { DEAD_LETTERS_OUTPUT, type DeadLetter } from "../../runtime/bundle/dead-letters.ts";
+import { OUTSIDE_LETTERS_OUTPUT } from "../../runtime/bundle/outside-letters.ts";
 import { Revisions } from "./revisions.ts";
 
 /** Where a dead letter goes back into a stage, or why it cannot. */
@@ -12,6 +13,8 @@ export type Reentry =
   | { type: "element"; node: GraphNode }
   /** Its row is read again, and comes out of the source. */
   | { type: "row"; node: GraphNode; reread: (raw: string, rawContext: unknown) => unknown }
+  /** Its file, which was set aside whole, is read again. */
+  | { type: "file" }
   | { type: "stays"; why: string };
 
 /** The lane that made some letters, even if its windows or its format have been changed since. */
@@ -21,11 +24,13 @@ export function laneOfLetters(plan: Plan, laneKey: string): Lane | undefined {
   return plan.laneByKey(laneKey) ?? (namesakes.length === 1 ? namesakes[0] : undefined);
 }
 
+const LETTER_OUTPUTS = [DEAD_LETTERS_OUTPUT, OUTSIDE_LETTERS_OUTPUT];
+
 /** `node` and all that its elements reach. */
 export function reachedFrom(plan: Plan, node: GraphNode): GraphNode[] {
   const reached = new Set([node]);
   for (const each of plan.nodes) {
-    if (each.inputs.some((input) => input.tag !== DEAD_LETTERS_OUTPUT && reached.has(input.node))) reached.add(each);
+    if (each.inputs.some((input) => !LETTER_OUTPUTS.includes(input.tag) && reached.has(input.node))) reached.add(each);
   }
   return [...reached];
 }
@@ -72,6 +77,7 @@ function judge(plan: Plan, lane: Lane, letter: DeadLetter): Reentry {
   if (node.role !== "source")
     return hasElement ? { type: "element", node } : stays(`What "${step}" was given could not be stored.`);
   const { format } = node.source as { format?: Format<unknown> };
+  if (!hasRow && format && letter.file !== undefined && node.traits.bounded) return { type: "file" };
   if (!hasRow || !format?.reread) return stays(`"${step}" cannot read one row on its own. Mend it at its source.`);
   return { type: "row", node, reread: format.reread.bind(format) };
 }

@@ -1,6 +1,7 @@
 // `load` in this process, on buckets and tables in memory.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { gzipSync } from "node:zlib";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { LocalFolder } from "../../../cli/host/local-folder.ts";
 import { Load, type LoadOptions } from "../../../cli/load/load.ts";
@@ -117,4 +118,18 @@ test.for([
   const { counts, schema } = await shop({ [name]: readFileSync(join(DATA, "vega", name)) }).load(name);
   expect(counts).toMatchObject({ rowsRead: rowsWritten, rowsWritten });
   expect(Object.fromEntries(schema!.fields.map((field) => [field.name, field.type]))).toMatchObject(types);
+});
+
+test("a corrupt file within --max-bad-rows is one dead letter, and once mended is loaded once", async () => {
+  const { load, rows, write } = shop({ "a.csv": "id\n1\n", "b.csv.gz": "id,junk\n2,x\n" });
+  await expect(load("*")).rejects.toThrow(/b.csv.gz.*not gzip/);
+  const { error, letters, replay } = await load("*", { maxBadRows: 1 });
+  expect([error, await rows()]).toEqual([undefined, [{ id: "1" }]]);
+  expect(letters).toMatchObject([{ file: "gs://in/b.csv.gz", reason: expect.stringContaining("not gzip") }]);
+  await replay();
+  write("b.csv.gz", gzipSync("id\n2\n"));
+  await replay();
+  await replay();
+  expect(await load("*")).toMatchObject({ filesSkipped: 2, letters: [] });
+  expect(await rows()).toEqual([{ id: "1" }, { id: "2" }]);
 });

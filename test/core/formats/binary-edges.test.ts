@@ -96,3 +96,17 @@ test("the keys of a Parquet map are read by their type", async () => {
   const file = await parquetFile("SELECT MAP {DATE '2026-01-02': 1} AS days, MAP {1.50::DECIMAL(4, 2): 2} AS prices");
   expect(await rowsOf(parquet(), file)).toEqual([{ days: { "2026-01-02": 1 }, prices: { "1.5": 2 } }]);
 });
+
+test("a Parquet interval is text, and an infinite date costs at most its row", async () => {
+  const file = await parquetFile(`FROM (VALUES
+    (INTERVAL '14 months 3 days 4.005 seconds', DATE '2026-01-02', TIMESTAMP '2026-01-02'),
+    (NULL, DATE 'infinity', TIMESTAMP '-infinity'),
+    (NULL, DATE '5000000-01-01', NULL)) AS t(span, day, moment)`);
+  expect(await rowsOf(parquet(), file)).toEqual([
+    { span: "P14M3DT4.005S", day: "2026-01-02", moment: "2026-01-02T00:00:00" },
+    { span: null, day: "infinity", moment: "-infinity" },
+    { span: null, day: expect.stringMatching(/^day \d+ from 1970$/), moment: null },
+  ]);
+  const { lines, rejected } = await read(parquet({ schema: "span:STRING,day:DATE,moment:DATETIME" }), file);
+  expect([lines, rejected.map(({ line }) => line)]).toEqual([[1], [2, 3]]);
+});
