@@ -21,6 +21,8 @@ const REPORT_EVERY_MS = 10 * MINUTE_MS;
 const PAGE_SIZE = 1000;
 /** Allows for the clocks of the bucket and of the function to differ. */
 const CLOCK_MARGIN_MS = 5 * MINUTE_MS;
+/** A new deployment's first tick comes a little after it is ready, and a new notification may miss its first files. */
+const BEFORE_FIRST_TICK_MS = 5 * MINUTE_MS;
 
 interface Position {
   /** When the last whole pass began. */
@@ -70,7 +72,8 @@ async function sweepLanded(
 ): Promise<string | undefined> {
   const source = watchedSource(place);
   const { prefix, isShallow } = source.glob;
-  const since = Math.max(source.sinceMs ?? (await startLive(place.runtime)).startedAt, coveredUntil - CLOCK_MARGIN_MS);
+  const watchedFrom = source.sinceMs ?? (await startLive(place.runtime)).startedAt - BEFORE_FIRST_TICK_MS;
+  const since = Math.max(watchedFrom, coveredUntil - CLOCK_MARGIN_MS);
   // A marker need not start as the glob's files do.
   const listed = source.waitFor === undefined ? prefix : prefix.replace(/[^/]*$/, "");
   const page = await place.runtime.objects.list(listed, { after, limit: PAGE_SIZE, shallow: isShallow });

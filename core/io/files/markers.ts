@@ -4,6 +4,7 @@ import type { StoredObject } from "../../ports/objects.ts";
 import { tallyWrites } from "../../runtime/protocol/tallies.ts";
 import { getWork, uniqueName } from "../../runtime/protocol/work.ts";
 import type { Admission, SourcePlace } from "../../runtime/source.ts";
+import { arrivedWrites, awaitingWrites } from "./awaiting.ts";
 import {
   admitFiles,
   allAdmissions,
@@ -31,14 +32,17 @@ export async function isFolderComplete(place: SourcePlace, uri: string): Promise
 
 /**
  * Takes in, as one batch each, whatever is new in the complete folders that these files and markers lie in. Files that
- * wait leave no record: their folder is listed when its marker lands.
+ * wait stay out of the ledger: their folder is listed when its marker lands.
  */
 export async function admitFolders(place: SourcePlace, landed: StoredObject[]): Promise<Admission<WatchedFile>> {
-  const { reads } = watchedSource(place);
+  const { reads, waitFor } = watchedSource(place);
   const admissions: Admission<WatchedFile>[] = [];
   for (const folder of new Set(landed.map(({ uri }) => folderOf(uri)))) {
-    if (!(await isFolderComplete(place, folder))) continue;
     const here = landed.filter(({ uri }) => folderOf(uri) === folder);
+    if (!(await isFolderComplete(place, folder))) {
+      admissions.push({ seeds: [], writes: await awaitingWrites(place, folder + waitFor, here.filter(reads)) });
+      continue;
+    }
     // The events of a folder's files often come after its marker's, and each would list the folder again.
     if (here.length === 1 && reads(here[0]) && !(await admitFiles(place, here)).writes?.length) continue;
 
@@ -48,10 +52,11 @@ export async function admitFolders(place: SourcePlace, landed: StoredObject[]): 
 }
 
 async function admitFolder(place: SourcePlace, folder: string): Promise<Admission<WatchedFile>> {
-  const { reads, watches } = watchedSource(place);
+  const { reads, watches, waitFor } = watchedSource(place);
   const objects = (await listFolder(place, folder)).filter(({ uri }) => watches(uri));
   const { seeds, writes = [] } = await admitFiles(place, objects.filter(reads));
-  if (seeds.length === 0) return { seeds, writes };
+  const arrived = await arrivedWrites(place, folder + waitFor);
+  if (seeds.length === 0) return { seeds, writes: [...writes, ...arrived] };
   const id = ledgerId(place, folder);
   if (seeds.length > MAX_BATCH_FILES) {
     // Each of its files has an event, and only the first may report it.
@@ -65,7 +70,7 @@ async function admitFolder(place: SourcePlace, folder: string): Promise<Admissio
   const batch = uniqueName(place.runtime.clock);
   return {
     seeds: seeds.map((seed) => ({ ...seed, landedAt, batch })),
-    writes: [...writes, { op: "delete", collection: "work", id: heldLetterId(id) }],
+    writes: [...writes, ...arrived, { op: "delete", collection: "work", id: heldLetterId(id) }],
   };
 }
 

@@ -55,6 +55,34 @@ test("says what became of each file, newest first", async () => {
   expect(await statusOf(w, {}, 1)).toMatchObject({ files: [{ state: "waiting" }], hasMoreFiles: true });
 });
 
+test("shows the files that wait for a marker, until it lands", async () => {
+  const w = world();
+  const host = w.deploy(orders((_, format) => watchFiles("gs://landing/*/*.csv", format, { waitFor: "_SUCCESS" })));
+  for (const name of ["mon/a", "mon/b", "tue/c"]) {
+    w.clock.advance(60_000);
+    await host.land(`gs://landing/${name}.csv`, "id\n1\n");
+  }
+  expect((await statusOf(w)).markers).toMatchObject([
+    { marker: "gs://landing/mon/_SUCCESS", files: 2 },
+    { marker: "gs://landing/tue/_SUCCESS", files: 1 },
+  ]);
+  expect((await statusOf(w, { file: "mon/b" })).files).toMatchObject([
+    { file: "gs://landing/mon/b.csv", state: "waiting", reason: expect.stringContaining("mon/_SUCCESS") },
+  ]);
+
+  await w.objects.delete("gs://landing/mon/a.csv");
+  await host.land("gs://landing/mon/_SUCCESS", "");
+  // A file that is in already does not wait again when its marker is taken away.
+  await w.objects.delete("gs://landing/mon/_SUCCESS");
+  await host.run();
+  const { markers, files } = await statusOf(w);
+  expect(markers).toMatchObject([{ marker: "gs://landing/tue/_SUCCESS", files: 1 }]);
+  expect(files.map(({ file, state }) => `${file.slice(13)} ${state}`).sort()).toEqual([
+    "mon/b.csv loaded",
+    "tue/c.csv waiting",
+  ]);
+});
+
 test("shows a bounded run's files, and why it failed", async () => {
   const w = world();
   w.objects.put("gs://landing/a.csv", "id\n1\n");

@@ -172,7 +172,7 @@ describe("the tick", () => {
   test("takes in a file whose event never came, but not the bucket's history", async () => {
     const f = feed();
     f.w.objects.put("gs://in/old", "1\n");
-    await f.tickAfter(MINUTE_MS);
+    await f.tickAfter(HOUR_MS);
     f.w.objects.put("gs://in/lost", "2\n");
     await f.tickAfter(30 * MINUTE_MS);
     expect(await f.written()).toEqual([2]);
