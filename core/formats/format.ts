@@ -6,6 +6,7 @@ import type { ByteBuffer } from "./byte-buffer.ts";
 export interface ReadableFile extends FileInfo {
   /** As stored, which for gzip is less than `read` gives. */
   sizeBytes: number;
+  /** The object's `Content-Encoding`, if it has one. */
   contentEncoding?: string;
   /** False for gzip, where a read must unpack all that comes before `start`. Such a file is never split. */
   isSeekable?: boolean;
@@ -17,6 +18,7 @@ export interface ReadableFile extends FileInfo {
 export interface RowOutput<T, Range> {
   /** `line` is where the row starts, from 1. */
   row(value: T, line: number): void;
+  /** Sets aside a row that cannot be read, as a dead letter. */
   reject(rejection: Rejection): void;
   /**
    * Call before each chunk, with the range that is still unread. It waits while later steps catch up. If it gives
@@ -25,6 +27,7 @@ export interface RowOutput<T, Range> {
   proceed(rest: Range): Promise<boolean>;
 }
 
+/** What a format is told when it splits a file. */
 export interface SplitOptions {
   /** How much one range should hold. */
   rangeBytes: number;
@@ -37,6 +40,7 @@ export interface SplitOptions {
  * `WeirflowError` with the code `bad-file` when nothing in a file can be trusted.
  */
 export interface Format<T, Range = unknown> {
+  /** Stored work is read only by a format of the same name. */
   readonly name: string;
   /** Whether a field is text only for want of a type, as in CSV. `unknownFields: "add"` infers one from its spelling. */
   readonly isUntypedText?: (field: string) => boolean;

@@ -8,7 +8,7 @@ export interface Rule {
 
 export type OptionRules<Options> = Record<keyof Options, Rule>;
 
-export const rule = (takes: string, test: Rule["test"]): Rule => ({ takes, test });
+const rule = (takes: string, test: Rule["test"]): Rule => ({ takes, test });
 
 export const ANYTHING = rule("anything", () => true);
 export const A_FLAG = rule("true or false", (value) => typeof value === "boolean");

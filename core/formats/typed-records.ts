@@ -15,7 +15,7 @@ import { textReader } from "./spelling/text-values.ts";
 
 /** The options of every format that can give typed rows. */
 export interface RecordOptions<S extends SchemaInput | undefined = SchemaInput | undefined> extends SpellingOptions {
-  /** The columns and their types. Names match whatever their case, order, spaces and punctuation. */
+  /** The columns and their types. Names match whatever their case, order, spaces and punctuation. Default: none. */
   schema?: S;
   /** Whether to drop fields that the schema lacks. Default: false, and they stay in the row for the sink to judge. */
   ignoreUnknownValues?: boolean;

@@ -10,6 +10,7 @@ import { asUtf8, ENCODING_RULES, type EncodingOptions } from "./text/encoding.ts
 import { type Frame, frames, type TextRange, WHOLE_FILE } from "./text/frames.ts";
 import { isUntypedIn, type RecordOptions, TypedRecords } from "./typed-records.ts";
 
+/** How `xml()` reads. */
 export interface XmlOptions<S extends SchemaInput | undefined = SchemaInput | undefined>
   extends RecordOptions<S>, EncodingOptions {
   /** The name of the element that is a row, with or without its prefix. Default: the root's children, if they agree. */

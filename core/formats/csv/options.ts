@@ -3,6 +3,7 @@ import { A_FLAG, A_TEXT_LIST, matching, type OptionRules, wholeNumber } from "..
 import { RECORD_RULES, type RecordOptions } from "../typed-records.ts";
 import { ENCODING_RULES, type EncodingOptions } from "../text/encoding.ts";
 
+/** How `csv()` reads and writes. */
 export interface CsvOptions<S extends SchemaInput | undefined = SchemaInput | undefined>
   extends RecordOptions<S>, EncodingOptions {
   /** One character. Default: whichever of comma, semicolon, tab and bar the file uses, and a comma when writing. */

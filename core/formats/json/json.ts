@@ -9,6 +9,7 @@ import { flatRowParser } from "./flat-rows.ts";
 import { type ItemFrame, itemFramer } from "./items.ts";
 import { JSONL_RULES, type JsonlOptions } from "./jsonl.ts";
 
+/** How `json()` reads. */
 export interface JsonOptions<S extends SchemaInput | undefined = SchemaInput | undefined> extends JsonlOptions<S> {
   /** The keys that lead to the array of rows, such as `"data.items"`. Default: the top, or GeoJSON's `features`. */
   path?: string;

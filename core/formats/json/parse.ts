@@ -35,7 +35,7 @@ export function survivesAsDouble(text: string): boolean {
 }
 
 /** Whether this is a double printed in full, as C's `%.17g` gives 0.10000000000000001 for 0.1. */
-export function isPrintedDouble(text: string): boolean {
+function isPrintedDouble(text: string): boolean {
   const digits = significantDigits(text);
   return digits.length <= 17 && digits !== "" && significantDigits(Number(text).toPrecision(digits.length)) === digits;
 }

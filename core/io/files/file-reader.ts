@@ -17,7 +17,7 @@ const MAX_RANGES = 1000;
 const NO_TIME_LEFT =
   "Unpacking it up to the row where the last invocation stopped left no time to read on. Raise the function's timeout_seconds, or send the file unpacked or in parts.";
 
-export function fileInfo({ uri, generation, updated, metadata }: StoredObject): FileInfo {
+function fileInfo({ uri, generation, updated, metadata }: StoredObject): FileInfo {
   return { uri, name: parseObjectUri(uri)?.name ?? basename(uri), generation, updated, metadata };
 }
 

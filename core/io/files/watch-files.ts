@@ -14,6 +14,7 @@ import { toUri } from "./glob.ts";
 import { admitFiles, recordRead } from "./ledger.ts";
 import { admitFolders, folderOf } from "./markers.ts";
 
+/** Which files `watchFiles` takes in, and what becomes of them. */
 export interface WatchOptions {
   /**
    * What to do with a file whose name is known and whose bytes have changed. `"append"` adds its rows, and `"replace"`
@@ -22,9 +23,9 @@ export interface WatchOptions {
   onChange?: "hold" | "append" | "replace";
   /** `"rejectFile"` sets a whole file aside if one of its rows is bad. Default `"rejectRow"`: only that row. */
   onBadRow?: "rejectRow" | "rejectFile";
-  /** Files that landed before this time are left alone. */
+  /** Files that landed before this time are left alone. Default: `run` and `dev` take in all that is there. */
   since?: Date | string | number;
-  /** The name of a marker, such as `"_SUCCESS"`. A folder's files wait for it, and then go in as one batch. */
+  /** The name of a marker, such as `"_SUCCESS"`. A folder's files wait for it, and then go in as one batch. Default: none. */
   waitFor?: string;
   /** A folder that each file is moved to, once all its rows are in or set aside. By default files stay. */
   archiveTo?: string;

@@ -27,16 +27,23 @@ export interface Rejection {
 
 /** A row that was set aside, or a whole file or batch of them. */
 export interface DeadLetter {
+  /** The name of the step that set it aside. */
   step: string;
+  /** What is wrong, and where it is known, the fix. */
   reason: string;
+  /** The URI of the file that it came from. */
   file?: string;
+  /** Where the row starts, from 1. */
   line?: number;
-  /** The `file:line` of the user's code that threw. */
+  /** The `file:line` of the user's code that threw, or that added the step which refused the element. */
   thrownAt?: string;
+  /** The column to blame, if one is. */
   column?: string;
+  /** A preview of that column's value. */
   value?: string;
   /** Where it came from, if it has passed a GroupByKey. */
   key?: string;
+  /** The element's window, unless its file and line say all. */
   window?: Window;
   /** The row as it was, or a preview of the element. */
   row?: string;
@@ -44,6 +51,7 @@ export interface DeadLetter {
   rows: number;
   /** What to send through `step` again: an encoded `StoredElement`, or `row` with this context. */
   element?: Uint8Array;
+  /** What else the format needs to read `row` again, such as a header. */
   rawContext?: unknown;
   /** The `stepMarks` of the revision that set it aside, by which a replay finds `step` again. */
   marks?: string;
@@ -73,13 +81,19 @@ export const deadLetterSchema =
 export type DeadLetterRow = {
   /** When it was set aside. */
   at: string;
+  /** The name of the step that set it aside. */
   step: string;
+  /** What is wrong, and where it is known, the fix. */
   reason: string;
+  /** The URI of the file that it came from. */
   file: string | null;
   /** Where the row starts, from 1. */
   line: number | null;
+  /** The column to blame, if one is. */
   column: string | null;
+  /** A preview of that column's value. */
   value: string | null;
+  /** A preview of its key, if it has passed a GroupByKey. */
   key: string | null;
   /** The row as it was, or the element that the step was given. */
   row: string | null;
