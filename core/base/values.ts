@@ -34,7 +34,7 @@ export function sizeOf(value: unknown, depth = 0): number {
     bytes += sizeOf(item, depth + 1);
     if (++measured === MAX_SIZED_ITEMS) break;
   }
-  return 32 + (measured && (bytes * count) / measured);
+  return 32 + (measured && Math.ceil((bytes * count) / measured));
 }
 
 const SMALL_VALUE_BYTES = 2048;
@@ -63,6 +63,14 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
 
 export function isPromiseLike(value: unknown): value is PromiseLike<unknown> {
   return typeof value === "object" && typeof (value as PromiseLike<unknown> | null)?.then === "function";
+}
+
+/**
+ * An empty array that V8 already expects to hold anything. `[]` expects small integers, and hot code that meets it in
+ * that state is thrown away and compiled again.
+ */
+export function arrayOfAnything<T>(): T[] {
+  return [null].slice(1) as T[];
 }
 
 /** The value under `key`, made on first use. */

@@ -125,7 +125,8 @@ export class CellBuffer {
 
   #remeasure(cell: number, input: unknown): void {
     const growth = Math.min(sizeOf(input), sizeOf(this.#accumulators[cell]) / this.#cells.rows[cell]);
-    this.#size.bytes += growth * (this.#untilMeasured = REMEASURE_EVERY);
+    this.#size.bytes += Math.ceil(growth * REMEASURE_EVERY);
+    this.#untilMeasured = REMEASURE_EVERY;
   }
 
   #numberOf(window: Window): number {

@@ -2,6 +2,7 @@ import { type Column, sizesOf } from "../../base/columns/column.ts";
 import { concatenated, endToEnd } from "../../base/columns/concatenate.ts";
 import { type Cutter, moveCounts, rearranged } from "../../base/columns/rearrange.ts";
 import { toColumn } from "../../base/columns/to-column.ts";
+import { arrayOfAnything } from "../../base/values.ts";
 import type { Window } from "../../model/windows.ts";
 import { FRAME_BYTES } from "../protocol/blocks.ts";
 import { type CellFields, FrameBuilder } from "./cell-frames.ts";
@@ -16,16 +17,16 @@ const BYTES_ABOUT_VALUE = 20;
  * collector next to nothing to trace or copy, and are put in the cells' order without being made again.
  */
 export class CellColumns implements CellFields {
-  readonly ids: string[] = [];
-  readonly keys: unknown[] = [];
-  readonly windows: Window[] = [];
-  readonly timestamps: number[] = [];
+  readonly ids = arrayOfAnything<string>();
+  readonly keys = arrayOfAnything();
+  readonly windows = arrayOfAnything<Window>();
+  readonly timestamps = arrayOfAnything<number>();
   readonly rows: number[] = [];
-  readonly progress: unknown[] = [];
+  readonly progress = arrayOfAnything();
   /** Of the values that have been packed. */
   valueBytes = 0;
   readonly #packs: { column: Column; sizes: Uint32Array; owners: Uint32Array }[] = [];
-  #values: unknown[] = [];
+  #values = arrayOfAnything();
   /** The cell of each of those. */
   #owners: number[] = [];
 
@@ -50,7 +51,7 @@ export class CellColumns implements CellFields {
     const sizes = sizesOf(column);
     this.#packs.push({ column, sizes, owners: new Uint32Array(this.#owners) });
     this.valueBytes += sumOf(sizes) + BYTES_ABOUT_VALUE * sizes.length;
-    this.#values = [];
+    this.#values = arrayOfAnything();
     this.#owners = [];
   }
 
@@ -107,7 +108,7 @@ class Framer {
     const sizes = this.#sizes;
     for (let bytes = 0; bytes < FRAME_BYTES && done < run.length;) {
       const cell = run[done];
-      const left = (this.#counts[cell] - this.#carried) | 0;
+      const left = this.#counts[cell] - this.#carried;
       let count = 0;
       while (count < left && bytes < FRAME_BYTES) bytes += sizes[this.#nextValue + count++] + 1;
       bytes += FRAMED_CELL_BYTES + 2 * this.#cells.ids[cell].length;

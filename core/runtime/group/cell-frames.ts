@@ -4,6 +4,7 @@ import { type Column, NO_VALUES } from "../../base/columns/column.ts";
 import { type ColumnReader, readerOf, readMany } from "../../base/columns/read-column.ts";
 import { toColumn } from "../../base/columns/to-column.ts";
 import { isKeyItself } from "../../base/keys.ts";
+import { arrayOfAnything } from "../../base/values.ts";
 import type { Window } from "../../model/windows.ts";
 import type { Cell } from "./cells.ts";
 
@@ -32,9 +33,9 @@ export interface CellFields {
 
 /** Gathers the cells of one frame. */
 export class FrameBuilder {
-  readonly #ids: string[] = [];
-  readonly #keys: unknown[] = [];
-  readonly #progress: unknown[] = [];
+  readonly #ids = arrayOfAnything<string>();
+  readonly #keys = arrayOfAnything();
+  readonly #progress = arrayOfAnything();
   readonly #numbers: number[] = [];
 
   /** A cell whose values are divided between frames shows its rows in the first alone. */

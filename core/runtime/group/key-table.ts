@@ -1,4 +1,5 @@
 import { hashOf } from "../../base/hash.ts";
+import { arrayOfAnything } from "../../base/values.ts";
 
 /** Each slot is two words of the key, a word for its window and kind, and the entry's number plus one. */
 const SLOT = 4;
@@ -17,7 +18,7 @@ const halves = new Int32Array(double.buffer);
  */
 export class KeyTable {
   /** By number. */
-  readonly #keys: (string | number)[] = [];
+  readonly #keys = arrayOfAnything<string | number>();
   #bits = 6;
   #slots = new Int32Array(SLOT << this.#bits);
   /** The words of the pair that was last looked for in vain. */

@@ -101,7 +101,10 @@ export class ShuffleWriter implements Writer {
     const runs = this.#buffer.runs(this.#shift);
     this.#buffer = new CellBuffer(this.#lane.node);
     for (const [partition, frames] of runs.entries()) {
-      for (const frame of frames) this.#blocks.addEncodedFrame(frame);
+      for (const frame of frames) {
+        this.#blocks.addEncodedFrame(frame);
+        await this.#blocks.flush();
+      }
       const run = await this.#blocks.endBlock();
       if (run) this.#runs[partition].push(run);
     }

@@ -43,7 +43,7 @@ export class BlockWriter {
   async flush(): Promise<void> {
     if (this.#unwritten.length === 0 || this.#fitsInline()) return;
     this.#object ??= this.#staging.create(SHARED_EXTENSION);
-    await this.#object.write(Buffer.concat(this.#unwritten.splice(0)));
+    for (const bytes of this.#unwritten.splice(0)) await this.#object.write(bytes);
   }
 
   /** Undefined if the block is empty. It can be read once this writer is closed. */
