@@ -1,10 +1,10 @@
 import { preview } from "../../core/base/errors.ts";
+import { isPlainObject } from "../../core/base/values.ts";
 import { commonType } from "../../core/bigquery/schema/schema-changes.ts";
 import { columnNameProblem, MAX_RECORD_DEPTH } from "../../core/bigquery/schema/schema.ts";
 import { badFile, MAX_COLUMNS, TOO_WIDE } from "../../core/formats/limits.ts";
 import { columnName, freeName, matchNames } from "../../core/formats/names.ts";
 import type { SpellingOptions } from "../../core/formats/spelling/options.ts";
-import { isRecord } from "../../core/formats/typed-records.ts";
 import type { TableField } from "../../core/ports/warehouse.ts";
 import { ScalarGuess } from "../../core/formats/spelling/scalar-guess.ts";
 
@@ -103,7 +103,8 @@ export class ColumnGuess {
   }
 
   #addItem(item: unknown, notation: Notation): void {
-    if (!isRecord(item)) return notation === "xml" ? this.scalars.addText(item as string) : this.scalars.addValue(item);
+    if (!isPlainObject(item))
+      return notation === "xml" ? this.scalars.addText(item as string) : this.scalars.addValue(item);
     this.#isRecord = true;
     if (this.#depth >= MAX_RECORD_DEPTH || (this.#depth > 0 && this.members.size > MAX_NESTED_FIELDS)) {
       this.#isShapeless = true;

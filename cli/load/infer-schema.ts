@@ -1,4 +1,5 @@
 import { messageOf, preview, WeirflowError } from "../../core/base/errors.ts";
+import { isPlainObject } from "../../core/base/values.ts";
 import { parseSchema } from "../../core/bigquery/schema/schema.ts";
 import { OPENERS } from "../../core/formats/binary/index.ts";
 import { findLayout } from "../../core/formats/csv/layout.ts";
@@ -13,7 +14,7 @@ import { badFile, damaged } from "../../core/formats/limits.ts";
 import { foldName, matchNames } from "../../core/formats/names.ts";
 import { asUtf8 } from "../../core/formats/text/encoding.ts";
 import { frames } from "../../core/formats/text/frames.ts";
-import { fieldReader, fieldsOf, isRecord, TypedRecords } from "../../core/formats/typed-records.ts";
+import { fieldReader, fieldsOf, TypedRecords } from "../../core/formats/typed-records.ts";
 import { readableFile } from "../../core/io/files/file-reader.ts";
 import type { Objects, StoredObject } from "../../core/ports/objects.ts";
 import type { TableField, TableSchema } from "../../core/ports/warehouse.ts";
@@ -133,10 +134,10 @@ function inspectRecords(notation: Notation, formatFor: (options: ReadingOptions)
     let listKey: string | undefined;
     await formatFor(options).read(file, undefined, {
       row(value, line) {
-        if (isRecord(value)) row.add(value, notation);
-        if (rows++ === 0 && isRecord(value))
-          listKey = Object.keys(value).find((key) => Array.isArray(value[key]) && isRecord(value[key][0]));
-        if (!isRecord(value) || row.members.size === 0)
+        if (isPlainObject(value)) row.add(value, notation);
+        if (rows++ === 0 && isPlainObject(value))
+          listKey = Object.keys(value).find((key) => Array.isArray(value[key]) && isPlainObject(value[key][0]));
+        if (!isPlainObject(value) || row.members.size === 0)
           firstProblem ??= `Line ${line} holds ${preview(value)}, and a row must be an object with fields.`;
       },
       // The load itself reports it, unless there is nothing to load.

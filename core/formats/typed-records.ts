@@ -1,6 +1,6 @@
 import { compile, literal, propertyKey } from "../base/compile.ts";
 import { BadValueError, preview } from "../base/errors.ts";
-import { getOrCreate } from "../base/values.ts";
+import { getOrCreate, isPlainObject } from "../base/values.ts";
 import { parseSchema, type SchemaInput } from "../bigquery/schema/schema.ts";
 import { valueReader } from "../bigquery/rows/values.ts";
 import type { TableField } from "../ports/warehouse.ts";
@@ -41,10 +41,6 @@ export function isUntypedIn(options: RecordOptions): (field: string) => boolean 
   return (field) => !typed.has(field);
 }
 
-export function isRecord(value: unknown): value is Fields {
-  return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
-}
-
 /** Passes on parsed records, typed if there is a schema. One that does not fit is rejected as JSON. */
 export class TypedRecords<T> {
   readonly #keepsDecimals: boolean;
@@ -52,7 +48,7 @@ export class TypedRecords<T> {
 
   constructor(options: RecordOptions, keepsDecimals = options.schema !== undefined) {
     this.#keepsDecimals = keepsDecimals;
-    this.#typed = rowReader(options);
+    this.#typed = typedRow(options);
   }
 
   readonly reread = (json: string): T => this.#typed(parseJson(json, this.#keepsDecimals)) as T;
@@ -80,12 +76,12 @@ export class TypedRecords<T> {
 }
 
 /** Turns a parsed record into a typed row, or throws. With no schema it gives the record as it is. */
-function rowReader(options: RecordOptions): Reader {
+function typedRow(options: RecordOptions): Reader {
   const fields = fieldsOf(options);
   if (!fields) return (value) => value;
-  const read = recordReader(fields, options, "");
+  const read = typedRecord(fields, options, "");
   return (value) => {
-    if (isRecord(value)) return read(value);
+    if (isPlainObject(value)) return read(value);
     throw badRow(`The row is ${preview(value)}, and the schema needs an object.`);
   };
 }
@@ -104,8 +100,8 @@ export function fieldReader(field: TableField, options: RecordOptions, path = ""
       Array.isArray(value) ? value.map(readItem) : value === null || value === undefined ? [] : [readItem(value)];
   }
   if (field.fields) {
-    const read = recordReader(field.fields, options, `${name}.`);
-    return (value) => (isRecord(value) ? read(value) : check(value === "" ? null : value));
+    const read = typedRecord(field.fields, options, `${name}.`);
+    return (value) => (isPlainObject(value) ? read(value) : check(value === "" ? null : value));
   }
   if (field.type === "JSON") return check;
   const readText = textReader({ ...field, name }, options);
@@ -113,7 +109,7 @@ export function fieldReader(field: TableField, options: RecordOptions, path = ""
 }
 
 /** Compiles a function for each set of keys that it meets, up to a limit. */
-function recordReader(fields: TableField[], options: RecordOptions, path: string): (record: Fields) => Fields {
+function typedRecord(fields: TableField[], options: RecordOptions, path: string): (record: Fields) => Fields {
   const readers = fields.map((field) => fieldReader(field, options, path));
   const columns = fields.map(({ name }) => name);
   const known = new Set(columns);
@@ -151,5 +147,7 @@ function recordReader(fields: TableField[], options: RecordOptions, path: string
 function untyped(value: unknown): unknown {
   if (value instanceof LongDecimal) return value.value;
   if (Array.isArray(value)) return value.map(untyped);
-  return isRecord(value) ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, untyped(item)])) : value;
+  return isPlainObject(value)
+    ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, untyped(item)]))
+    : value;
 }

@@ -72,6 +72,7 @@ class XmlRows {
   readonly #open: Element[] = [];
   readonly #otherNames = new Set<string>();
   #rowName: string | undefined;
+  #isBlank = true;
   #depth = 0;
   #line = 1;
   /** Where the parser was when it last held nothing. */
@@ -98,7 +99,8 @@ class XmlRows {
   write(text: string, isLast: boolean): void {
     this.#parser.write(text);
     if (this.#parser.position - this.#settledAt > MAX_ROW_BYTES) throw rowTooLong(this.#open[0]?.line ?? this.#line);
-    if (!isLast) return;
+    this.#isBlank &&= text.trim() === "";
+    if (!isLast || this.#isBlank) return;
     this.#parser.close();
     if (this.#rowName !== undefined || this.#otherNames.size <= 1) return;
     throw badFile(

@@ -7,7 +7,7 @@ import type { Actor } from "../../core/runtime/protocol/actor.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import { PARALLEL_CALLS } from "../../core/runtime/protocol/garbage.ts";
 import { readRun } from "../../core/runtime/protocol/run-records.ts";
-import { uniqueName } from "../../core/runtime/protocol/work.ts";
+import { filesCarriedBy, uniqueName } from "../../core/runtime/protocol/work.ts";
 import { LIVE } from "../../core/plan/plan.ts";
 
 /** A batch of staged files, whose final names follow from their order once it is sealed. */
@@ -32,7 +32,7 @@ export const publishFilesActor: Actor<Publication, FileToPublish> = {
         return { state: { items: all }, taken, next: "now" };
       const replaces = scope !== LIVE && !(await readRun(runtime.documents)).value?.isReplay;
       const batch = replaces ? undefined : uniqueName(runtime.clock);
-      const names = taken.flatMap((entry) => entry.fields.names?.filter((name) => name.startsWith("file-")) ?? []);
+      const names = filesCarriedBy(taken);
       return { state: { items: all, sealed: { batch, published: 0 } }, taken, names, next: "now" };
     }
 

@@ -1,4 +1,5 @@
 import { replacesPerFile } from "../../core/io/files/ledger.ts";
+import { reachedFrom } from "../../core/operations/replay/reentry.ts";
 import type { SourceNode } from "../../core/plan/graph.ts";
 import type { Lane } from "../../core/plan/plan.ts";
 import { Bundle, type BundleResult } from "../../core/runtime/bundle/bundle.ts";
@@ -43,7 +44,12 @@ async function whyAllIsSetAside(
   if (isSnapshot && rowsRead === 0) return "It has no rows, so the table was left as it was.";
   if (deadLetters === 0) return undefined;
 
-  const noneWentOn = deadLetters >= rowsRead && whole.deliveries.every(({ laneKey }) => laneKey === lane.key);
+  // What goes only to those who read `p.deadLetters()` is letters, not rows.
+  const { plan } = attempt.runtime;
+  const takeRows = new Set(reachedFrom(plan, lane.node));
+  const noneWentOn =
+    deadLetters >= rowsRead &&
+    whole.deliveries.every(({ laneKey }) => laneKey === lane.key || !takeRows.has(plan.laneByKey(laneKey)!.node));
   const isAllBad =
     (rowsRead > 1 && rowsUnreadable === rowsRead) || (rowsRead > MAX_LETTERS_FOR_A_WHOLE_FILE && noneWentOn);
   if (!isSnapshot && !isAllBad && !lane.node.source.isAllOrNothing) return undefined;

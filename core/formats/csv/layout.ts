@@ -166,8 +166,14 @@ function afterTitles(rows: Row[]): number {
   for (let i = 1; i < Math.min(rows.length, MAX_TITLE_ROWS); i++) {
     const [titles, candidate] = [rows.slice(0, i), rows[i]];
     const isSetOff = rows[i - 1].line + 1 < candidate.line;
+    // Text above a column of values is its name.
+    const namesValues =
+      rows.length > i + 1 &&
+      candidate.cells.some(
+        (cell, column) => cell !== "" && rows.slice(i + 1).every(({ cells }) => isValue(cells[column] ?? "")),
+      );
     const isTitle = (row: Row, at: number): boolean =>
-      widths[at] < widths[i] && (row.filled <= 1 || isSetOff || 2 * row.filled <= candidate.filled);
+      widths[at] < widths[i] && (row.filled <= 1 || isSetOff || namesValues || 2 * row.filled <= candidate.filled);
     const isHeader = widths[i] >= reachOfRowsFrom(i) && candidate.filled > widths[i] / 2;
     if (isHeader && titles.every(isTitle) && !candidate.cells.some(isValue)) return i;
   }

@@ -1,6 +1,6 @@
+import { DAY_MS } from "../../base/time.ts";
 import { getOrCreate } from "../../base/values.ts";
 
-const DAY_MS = 86_400_000;
 const MAX_KEPT_DAYS = 50_000;
 
 /**

@@ -14,8 +14,10 @@ interface FileRestriction {
 }
 
 const MAX_RANGES = 1000;
+/** Catching up in a smaller file can take all of an invocation only by a passing fault. */
+const MIN_SLOW_BYTES = 16 * 1024 * 1024;
 const NO_TIME_LEFT =
-  "Unpacking it up to the row where the last invocation stopped left no time to read on. Raise the function's timeout_seconds, or send the file unpacked or in parts.";
+  "Reading it from its start up to the row where the last invocation stopped left no time to read on. Raise the function's timeout_seconds, or send the file unpacked or in parts.";
 
 function fileInfo({ uri, generation, updated, metadata }: StoredObject): FileInfo {
   return { uri, name: parseObjectUri(uri)?.name ?? basename(uri), generation, updated, metadata };
@@ -89,7 +91,8 @@ export function fileReader<T>(
       const { context } = process;
       const file = readableFile(process.runtime.objects, object);
       const { range } = process.restriction;
-      let isCatchingUp = file.isSeekable === false && range !== undefined;
+      const startsOver = file.isSeekable === false || !format.split;
+      let isCatchingUp = startsOver && range !== undefined && object.sizeBytes > MIN_SLOW_BYTES;
       await format.read(file, range, {
         row(value, line) {
           context.line = line;

@@ -19,12 +19,7 @@ export class StagedText {
   /** Exact, at the price of encoding what is waiting. */
   get sizeBytes(): number {
     this.#encode();
-    return this.sizeBytesAtMost;
-  }
-
-  /** Never less than `sizeBytes`, and free. */
-  get sizeBytesAtMost(): number {
-    return this.#sentBytes + this.#waiting.length + 3 * this.#text.length;
+    return this.#sentBytes + this.#waiting.length;
   }
 
   addRow(text: string): void {

@@ -55,6 +55,10 @@ describe("a file as people save it gives the rows of a clean one", () => {
     ]);
   });
 
+  test("without a schema: lines with commas right above the header", async () => {
+    expect(await rowsOf(csv(), "# Sales\n# Oslo, May\na,b,c\nx,y,3\n")).toEqual([{ a: "x", b: "y", c: "3" }]);
+  });
+
   test("one column stays one, whatever it holds, and dates may be names", async () => {
     expect(await rowsOf(csv(), "tags\na|b\nc\nd;e;f\ng\n")).toEqual(
       ["a|b", "c", "d;e;f", "g"].map((tags) => ({ tags })),

@@ -66,3 +66,7 @@ test("spaces are kept inside CDATA and under xml:space", async () => {
   const content = `<r><i><a>\n <![CDATA[  x\n]]>\n</a><b xml:space="preserve"> <c> y </c> </b><d> z </d></i></r>`;
   expect(await rowsOf(xml(), content)).toEqual([{ a: "  x\n", b: { c: " y " }, d: "z" }]);
 });
+
+test("a file of nothing but spaces has no rows", async () => {
+  expect(await rowsOf(xml(), "\uFEFF \r\n")).toEqual([]);
+});

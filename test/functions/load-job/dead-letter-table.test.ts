@@ -46,6 +46,13 @@ test("a held folder is one row, and a replay says how to mend it", async () => {
   expect(Object.keys((await replay(live.runtime)).staying)).toEqual([expect.stringContaining("marker again")]);
 });
 
+test("a file whose every row the sink refuses is one row", async () => {
+  const bq = project();
+  await bq.deploy(watching()).land("gs://in/a", '{"id":"x"}\n'.repeat(500));
+  expect(await bq.rows("d.rejects")).toMatchObject([{ file: "gs://in/a", rows: "500" }]);
+  expect(await bq.deadLetters()).toMatchObject([{ rows: 500 }]);
+});
+
 test("a refused batch is a row for each file, and can still be replayed", async () => {
   const bq = refusing();
   const live = bq.deploy(watching());

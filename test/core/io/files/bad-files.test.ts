@@ -38,7 +38,7 @@ test("a bounded run that tolerates a file which is bad throughout keeps one lett
 
 test("resuming a gzip file is given up, with the reason, once unpacking takes all the time", async () => {
   const w = world();
-  w.objects.put("gs://in/a.gz", gzipSync("a\n".repeat(100_000)));
+  w.objects.put("gs://in/a.gz", gzipSync(`${"a".repeat(999)}\n`.repeat(17_000), { level: 0 }));
   const text = lines();
   const slow: typeof text = { ...text, read: (...args) => (w.clock.advance(400_000), text.read(...args)) };
   const copy = pipeline("copy", (p) => void p.read(fromFiles("gs://in/*", slow)).write(toFiles("gs://out/a", text)));
