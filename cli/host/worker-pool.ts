@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { setFlagsFromString } from "node:v8";
 import { Worker } from "node:worker_threads";
 import { type BirpcReturn, createBirpc } from "birpc";
@@ -43,6 +44,8 @@ interface Thread {
 const YOUNG_GENERATION_MB = 64;
 /** On a machine with memory to spare, V8 would let each thread's garbage grow to four times what is live. */
 const HEAP_GROWTH_FLAG = "--heap-growing-percent=60";
+/** With no core to spare, compiling in the background only keeps a thread in slow code for longer. */
+const BUSY_CORES_FLAG = "--no-concurrent-recompilation";
 
 /** Threads that each run one invocation at a time, as a function's instance does. */
 export class WorkerPool {
@@ -53,6 +56,7 @@ export class WorkerPool {
   /** The threads boot at once, while the caller is still compiling the pipeline. */
   constructor(size: number) {
     setFlagsFromString(HEAP_GROWTH_FLAG);
+    if (size >= availableParallelism()) setFlagsFromString(BUSY_CORES_FLAG);
     this.#threads = Array.from({ length: size }, () => this.#spawn());
   }
 
