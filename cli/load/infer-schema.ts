@@ -101,7 +101,7 @@ async function inspectCsv(
   // A column with no name counts only once it has a value.
   const columns = header.map((name) => (name === "" ? undefined : (named.next().value as ColumnGuess).scalars));
   const trims = options.trim ?? true;
-  const likenessToHeader = headerLikeness(header, options);
+  const likenessToHeader = headerLikeness(layout, options);
   let hasRows = false;
   for await (const [frame] of frames(file, layout.body, csvFramer(layout))) {
     hasRows ||= frame.problems.size > 0;

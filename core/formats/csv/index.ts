@@ -10,7 +10,7 @@ import { fieldsOf, isUntypedIn } from "../typed-records.ts";
 import { findLayout, type Layout } from "./layout.ts";
 import { CSV_RULES, type CsvOptions } from "./options.ts";
 import { cellsOf, type CsvFrame, csvFramer } from "./records.ts";
-import { isRepeatedHeader, reorderedHeader } from "./repeated-header.ts";
+import { headerLikeness, isRepeatedHeader, reorderedHeader } from "./repeated-header.ts";
 import { isEmptyRow, type Row, type RowBuilder, rowBuilder } from "./rows.ts";
 import { likelyMark, Survey, Unsettled } from "./survey.ts";
 import { csvEncoder } from "./write.ts";
@@ -20,6 +20,13 @@ interface RawContext {
   header: string[];
   delimiter: string;
   conventions: [column: string, Conventions][];
+}
+
+interface FileReading {
+  layout: Layout;
+  builder: RowBuilder;
+  survey: Survey;
+  likenessToHeader: ReturnType<typeof headerLikeness>;
 }
 
 const MAX_KEPT_BUILDERS = 64;
@@ -54,9 +61,10 @@ export function csv<const S extends SchemaInput | undefined = undefined>(
       if (!layout) return;
       const builder = builderFor(layout.header);
       const survey = new Survey(file, layout, builder.columns);
+      const reading = { layout, builder, survey, likenessToHeader: headerLikeness(layout, options) };
       await readFrames(file, range ?? layout.body, csvFramer(layout), output, async (frame) => {
         const rows = cellsOf(frame, layout);
-        const emitFrom = (start: number) => emitRows(frame, rows, start, { layout, builder, survey }, output);
+        const emitFrom = (start: number) => emitRows(frame, rows, start, reading, output);
         for (let stop = emitFrom(0); stop; stop = emitFrom(stop.index)) await survey.settle(stop.column);
       });
     },
@@ -82,11 +90,11 @@ function emitRows(
   { records, lines, problems }: CsvFrame,
   rows: string[][],
   start: number,
-  { layout, builder, survey }: { layout: Layout; builder: RowBuilder; survey: Survey },
+  { layout, builder, survey, likenessToHeader }: FileReading,
   output: RowOutput<Row, TextRange>,
 ): { index: number; column: string } | undefined {
   for (let index = start; index < rows.length; index++) {
-    const likeness = builder.likenessToHeader(rows[index]);
+    const likeness = likenessToHeader(rows[index]);
     if (likeness === "other-order") throw reorderedHeader(lines[index]);
     let row: Row;
     try {

@@ -18,6 +18,8 @@ export interface Layout extends Dialect {
   header: string[];
   /** The lines above the header that were taken for a title. */
   titleLines?: number[];
+  /** The cells of those lines, and of Excel's `sep=` line. */
+  preamble?: string[][];
   /** All the rows. */
   body: TextRange;
 }
@@ -92,8 +94,11 @@ export async function findLayout(
   const later = reading.rows.slice(reading.headerAt + 1);
   if (2 * later.filter(({ cells }) => cells.length === header.length).length <= later.length)
     header.length = namedWidth(header);
-  const titleLines = reading.rows.slice(0, reading.headerAt).map(({ line }) => line);
-  return { ...dialect, header, titleLines, body: bodyFrom(first.nextLine) };
+  const titles = reading.rows.slice(0, reading.headerAt);
+  const preamble = [...(declared ? sampleRows(sample, 0, dialect).slice(0, 1) : []), ...titles].map(
+    ({ cells }) => cells,
+  );
+  return { ...dialect, header, titleLines: titles.map(({ line }) => line), preamble, body: bodyFrom(first.nextLine) };
 }
 
 interface Sample {

@@ -1,10 +1,11 @@
 import { badFile, badRow } from "../limits.ts";
 import { NO_CONVENTIONS } from "../spelling/options.ts";
+import type { Layout } from "./layout.ts";
 import type { CsvOptions } from "./options.ts";
 import { cellText } from "./records.ts";
 import type { RowBuilder } from "./rows.ts";
 
-/** How a row is like the header. Exports that were joined end to end repeat theirs. */
+/** How a row is like the header. Exports that were joined end to end repeat theirs, and any title. */
 export type Likeness = "certain" | "lone-name" | "other-case" | "other-order";
 
 const KEEP_IT = "If it is data, set skipRepeatedHeaders: false (--no-skip-repeated-headers).";
@@ -18,12 +19,16 @@ function nameIn(cell: string): string {
 const inAnyOrder = (names: string[]): string => names.filter(Boolean).sort().join("\0");
 
 /** Gives a test that turns nearly every row away by one character. */
-export function headerLikeness(header: string[], options: CsvOptions): (cells: string[]) => Likeness | undefined {
+export function headerLikeness(
+  { header, preamble = [] }: Layout,
+  options: CsvOptions,
+): (cells: string[]) => Likeness | undefined {
   const probe = header.findIndex(Boolean);
   if (options.header === false || options.skipRepeatedHeaders === false || probe < 0) return () => undefined;
   const folded = header.map((name) => name.toLowerCase());
-  const known = new Set(folded.filter(Boolean));
   const isLone = header.filter(Boolean).length === 1;
+  const titles = new Set(isLone ? [] : preamble.map(inAnyOrder));
+  const known = new Set([...folded, ...preamble.map((cells) => cells[probe]?.toLowerCase())].filter(Boolean));
   const cannotStart = new Uint8Array(128).fill(1, 33);
   for (const name of known) cannotStart[name.charCodeAt(0)] = cannotStart[name.toUpperCase().charCodeAt(0)] = 0;
 
@@ -34,6 +39,7 @@ export function headerLikeness(header: string[], options: CsvOptions): (cells: s
     if (first < cannotStart.length && cannotStart[first] === 1) return undefined;
     if (!known.has(nameIn(cell).toLowerCase())) return undefined;
     const names = cells.map(nameIn);
+    if (titles.has(inAnyOrder(names))) return "certain";
     const lower = names.map((name) => name.toLowerCase());
     if (inAnyOrder(lower) !== inAnyOrder(folded)) return undefined;
     if (lower.some((name, i) => name !== (folded[i] ?? ""))) return "other-order";

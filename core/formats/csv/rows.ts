@@ -12,14 +12,12 @@ import { textReader } from "../spelling/text-values.ts";
 import { fieldReader } from "../typed-records.ts";
 import type { CsvOptions } from "./options.ts";
 import { cellText, isBlank } from "./records.ts";
-import { headerLikeness, type Likeness } from "./repeated-header.ts";
 import type { PlacedColumn } from "./survey.ts";
 
 export type Row = Record<string, unknown>;
 
 export interface RowBuilder {
   columns: PlacedColumn[];
-  likenessToHeader(cells: string[]): Likeness | undefined;
   /** Throws if the cells are no good row. */
   build(cells: string[], conventionsOf: ConventionsOf): Row;
 }
@@ -79,7 +77,7 @@ export function rowBuilder(header: string[], fields: TableField[] | undefined, o
       const hint =
         cells.length < namedWidth(header)
           ? "If rows may leave out their last cells, set allowJaggedRows (--allow-jagged-rows)."
-          : "A cell that holds the delimiter needs quotes, and a column needs a name in the header.";
+          : "A cell that holds the delimiter needs quotes, and a column needs a name in the header. If the header is misread, set delimiter or skipLines (--delimiter, --skip-lines).";
       throw badRow(
         `The row has ${cells.length} ${cells.length === 1 ? "cell" : "cells"}, and the header has ${header.length}. ${hint}`,
       );
@@ -96,7 +94,7 @@ export function rowBuilder(header: string[], fields: TableField[] | undefined, o
     }`,
     { readers, fit, cellText, quickInteger, quickDecimal },
   );
-  return { columns, build, likenessToHeader: headerLikeness(header, options) };
+  return { columns, build };
 }
 
 /** Without the columns at the end that have no name. */

@@ -23,7 +23,12 @@ export function notText(encoding: string, place = "It"): WeirflowError {
 
 /** The file as UTF-8, which is all that the text formats read. */
 export async function asUtf8(file: ReadableFile, { encoding: label }: EncodingOptions): Promise<ReadableFile> {
-  const mark = (await readRange(file, 0, 2)).toString("hex");
+  const start = (await readRange(file, 0, 4)).toString("hex");
+  // The encoding option would turn these into nonsense.
+  if (start.startsWith("1f8b08"))
+    throw badFile("It is gzip. Name it .gz or set its Content-Encoding, and pack it only once.");
+  if (start === "504b0304") throw badFile("It is a zip archive or an Excel workbook. Unpack it, or save it as CSV.");
+  const mark = start.slice(0, 4);
   const { encoding } = new TextDecoder(BYTE_ORDER_MARKS[mark] ?? label);
   if (encoding === "utf-8") return file;
   return decodedFile(file, async function* () {

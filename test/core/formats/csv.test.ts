@@ -127,6 +127,13 @@ describe("exports that were joined end to end", () => {
     }
   });
 
+  test.for(["Sales,\n", "Sales\n\n", "\uFEFFsep=,\n"])("each under %j give only their rows", async (title) => {
+    expect(await rowsOf(csv(), `${title}a,b\nx,1\n${title}a,b\nSales,2\n`)).toEqual([
+      { a: "x", b: "1" },
+      { a: "Sales", b: "2" },
+    ]);
+  });
+
   test("a row that may be data is never lost", async () => {
     expect(await rowsOf(csv(), "word\na\nword\n\uFEFFword\n")).toEqual([{ word: "a" }, { word: "word" }]);
     expect(await rowsOf(csv({ schema: "id:INT64" }), "id\n1\nid\n2\n")).toEqual([{ id: 1 }, { id: 2 }]);
@@ -181,6 +188,8 @@ describe("a file that cannot be trusted names the cause", () => {
   test.for<[string | Uint8Array, RegExp, CsvOptions?]>([
     [Buffer.from("a,b\n1,2\nZo\xeb,3\n", "latin1"), /Line 3 is not valid UTF-8.*encoding/],
     [Buffer.from("a,b\n1,2\n", "utf16le"), /NULs.*encoding/],
+    [gzipSync("a,b\n"), /is gzip.*\.gz/],
+    ["PK\x03\x04\x14", /zip archive or an Excel/],
     ["a;b,c\n1;2,3\n", /delimiter is ambiguous/],
     ["1,Ada,2026-01-02\n2,Bo,2026-01-03\n", /looks like data.*header/],
     ["full name\nLovelace, Ada\nHopper, Grace\n", /may be a title or the header.*skipLines/],
