@@ -64,11 +64,10 @@ class Tokens {
 
   /** Passes over the value that the current token begins, and gives where that ends. The parser judges what is in it. */
   skipValue(): number {
-    if (this.first === '"') return this.end;
-    if (this.first !== "{" && this.first !== "[") return this.#skipWord();
-    for (let depth = 0; this.first !== ""; this.next()) {
-      if (this.first === "[" || (this.first === "{" && !this.#skipPlainObject())) depth++;
-      else if (this.first === "]" || this.first === "}") depth--;
+    if (!"{[".includes(this.first)) return this.first === '"' ? this.end : this.#skipWord();
+    for (let depth = 0, token = this.first; token !== ""; token = this.next()) {
+      if (token === "[" || (token === "{" && !this.#skipPlainObject())) depth++;
+      else if (token === "]" || token === "}") depth--;
       if (depth === 0) return this.end;
     }
     return UNFINISHED;
