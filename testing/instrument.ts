@@ -12,6 +12,7 @@ import type { Source } from "../core/runtime/source.ts";
 
 /** An element of a collection, with its event time, window and pane. */
 export interface CollectedElement<T = unknown> extends Pick<Context, "timestamp" | "window" | "pane"> {
+  /** The element itself. */
   value: T;
 }
 

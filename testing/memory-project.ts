@@ -16,11 +16,14 @@ import { inProcessHost, localSettings } from "../functions/host/in-process.ts";
 import type { LocalQueue } from "../functions/host/queue.ts";
 import { ingestObjects } from "../functions/ingest/index.ts";
 
+/** A row of a table, by column name. */
 export type Row = Record<string, unknown>;
 
 /** A table that exists before the pipeline runs. Its rows are written as in a JSON Lines load file. */
 export interface TableContents {
+  /** As `toBigQuery` takes it. */
   schema: SchemaInput;
+  /** Default: none. */
   rows?: Row[];
 }
 

@@ -1,8 +1,9 @@
 import { inspect } from "node:util";
 import { WeirflowError } from "../core/base/errors.ts";
 import { parseTableSpec, tableName } from "../core/bigquery/destinations/table-spec.ts";
+import { splitCounts } from "../core/operations/status/progress.ts";
 import type { DeadLetter } from "../core/runtime/bundle/dead-letters.ts";
-import { type Counts, USER_COUNTER } from "../core/runtime/protocol/tallies.ts";
+import type { Counts } from "../core/runtime/protocol/tallies.ts";
 import { COLLECTED, type CollectedElement, collectedPrefix, decodeCollected } from "./instrument.ts";
 import type { MemoryProject, Row } from "./memory-project.ts";
 
@@ -18,6 +19,7 @@ export interface PipelineResult {
   collection: <T = unknown>(step: string) => T[];
   /** The same, each with its timestamp, window and pane. */
   elements: <T = unknown>(step: string) => CollectedElement<T>[];
+  /** All that was set aside. */
   deadLetters: DeadLetter[];
   /** `rowsRead`, `rowsWritten`, `deadLetters` and so on, as `weirflow run --json` prints them. */
   counts: Counts;
@@ -45,6 +47,7 @@ export async function readResult(
     return texts.flatMap(([, text]) => decodeCollected(text)) as CollectedElement<T>[];
   };
 
+  const { totals, counters } = splitCounts(counts);
   const result: PipelineResult = {
     tables,
     rows(table) {
@@ -59,13 +62,9 @@ export async function readResult(
     elements,
     collection: <T>(step: string) => elements<T>(step).map(({ value }) => value),
     deadLetters: await project.deadLetters(),
-    counts: { rowsRead: 0, rowsWritten: 0, deadLetters: 0 },
-    counters: {},
+    counts: totals,
+    counters,
   };
-  for (const [name, amount] of Object.entries(counts)) {
-    if (name.startsWith(USER_COUNTER)) result.counters[name.slice(USER_COUNTER.length)] = amount;
-    else result.counts[name] = amount;
-  }
   // The sinks behind `collect` are the test's, and not the pipeline's.
   for (const step of new Set(given.collect)) result.counts.rowsWritten -= elements(step).length;
   if (result.counts.filesWritten)

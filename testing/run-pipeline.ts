@@ -2,6 +2,7 @@ import { messageOf, preview, WeirflowError } from "../core/base/errors.ts";
 import { type Duration, toMilliseconds } from "../core/base/time.ts";
 import { toUri } from "../core/io/files/glob.ts";
 import type { PCollection } from "../core/model/collection.ts";
+import { known } from "../core/model/option-names.ts";
 import { type Params, type Pipeline, pipeline as definePipeline, type Root } from "../core/model/pipeline.ts";
 import { LIVE, type Plan } from "../core/plan/plan.ts";
 import { catchUp, startRun } from "../core/runtime/progress/runs.ts";
@@ -15,7 +16,9 @@ import { compareResults, type PipelineResult, readResult } from "./result.ts";
 import { Simulation, Violation } from "./simulation/simulation.ts";
 import { type StreamPlayer, TestStream } from "./test-stream.ts";
 
+/** What a test gives a pipeline, and what it asks of the run. Whatever is left out is empty. */
 export interface TestOptions {
+  /** The values that `--param` would give. */
   params?: Params;
   /** The files that are there when the run starts, by `gs://` URI or path. Nothing is read from the disk. */
   files?: Record<string, string | Uint8Array>;
@@ -37,8 +40,8 @@ export interface TestOptions {
  * Runs a pipeline to its end in memory, on the handlers that are deployed. It rejects if a bounded run fails, if work is
  * parked, or if a simulated run breaks a promise.
  */
-export function runPipeline(pipeline: Pipeline, options: TestOptions = {}): Promise<PipelineResult> {
-  const { collect = [], streams = {} } = options;
+export async function runPipeline(pipeline: Pipeline, options: TestOptions = {}): Promise<PipelineResult> {
+  const { collect = [], streams = {} } = known("runPipeline", options);
   return runInstrumented(instrument(pipeline, collect, streams), options);
 }
 
@@ -47,6 +50,7 @@ export async function elementsOf<T>(
   build: (p: Root, params: Params) => PCollection<T>,
   options: Omit<TestOptions, "collect" | "streams"> = {},
 ): Promise<CollectedElement<T>[]> {
+  known("elementsOf", options);
   const pipeline = definePipeline("test", (p, params) => collectInto(build(p, params), "result"));
   return (await runInstrumented(pipeline, { ...options, collect: ["result"] })).elements<T>("result");
 }

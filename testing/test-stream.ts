@@ -59,6 +59,7 @@ export class TestStream<T> implements Source<T, Arrival<T>> {
     return new TestStream([...this.#events, { values, timestamp: toTimestamp(time) }]);
   }
 
+  /** Promises that no earlier element is to come, which fires the windows that end by then. It cannot go back. */
   advanceWatermarkTo(time: Time): TestStream<T> {
     const watermark = toTimestamp(time);
     if (this.#events.some((event) => "watermark" in event && event.watermark > watermark))

@@ -1,7 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { fileURLToPath } from "node:url";
 import { messageOf, WeirflowError } from "../../core/base/errors.ts";
-import { packageVersion } from "../host/dist.ts";
+import { distUrl } from "../host/dist.ts";
 import type { PlaceOptions } from "../options.ts";
 import { say } from "../terminal/output.ts";
 import { withFolder } from "./place.ts";
@@ -44,7 +45,7 @@ export async function init({ dir }: PlaceOptions): Promise<void> {
     return name ?? [];
   });
   const isMissing = !(manifest.dependencies?.weirflow ?? manifest.devDependencies?.weirflow);
-  if (isMissing) manifest.dependencies = { ...manifest.dependencies, weirflow: `^${packageVersion()}` };
+  if (isMissing) manifest.dependencies = { ...manifest.dependencies, weirflow: ownPackage() };
   if (added.length > 0 || isMissing) {
     const indent = /^[ \t]+/m.exec(before ?? "")?.[0] ?? 2;
     writeFileSync("package.json", `${JSON.stringify(manifest, null, indent)}\n`);
@@ -57,6 +58,11 @@ export async function init({ dir }: PlaceOptions): Promise<void> {
   say(
     `\nNext:${isMissing ? "\n  npm install" : ""}\n  npx weirflow run pipeline.ts\n  npx weirflow rows shop.orders\n  npx weirflow status`,
   );
+}
+
+/** The copy that is running. A bare version would be looked for in a registry, where the name may be another's. */
+function ownPackage(): string {
+  return `file:${relative("", fileURLToPath(distUrl(".."))).replaceAll(sep, "/")}`;
 }
 
 function newManifest(): Manifest {

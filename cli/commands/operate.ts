@@ -6,7 +6,7 @@ import { systemClock } from "../../core/ports/index.ts";
 import { readMode } from "../../core/runtime/progress/mode.ts";
 import { listParked } from "../../core/runtime/protocol/parked.ts";
 import { readRun } from "../../core/runtime/protocol/run-records.ts";
-import { readTallies } from "../../core/runtime/protocol/tallies.ts";
+import { countsSince, readTallies } from "../../core/runtime/protocol/tallies.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
 import { recover, type RunResult, settle } from "../../functions/host/drive.ts";
 import { followDeployment } from "../cloud/index.ts";
@@ -27,6 +27,8 @@ export interface Operation {
   start(runtime: Runtime): Promise<boolean>;
   /** Waits for functions that run elsewhere. By default, until they have nothing under way. */
   follow?(runtime: Runtime, signal: AbortSignal): Promise<unknown>;
+  /** What to do after Ctrl-C, where repeating the command would repeat the change. */
+  howToResume?: string;
   /** More for `--json` to print. */
   extra?: object;
 }
@@ -62,6 +64,7 @@ export async function operate(
     status ??
     runProgram(options, {
       ...reporting,
+      howToResume: operation.howToResume,
       prepare: async () => program,
       drive: (host) =>
         carryOut(host.runtime, operation, async () => {
@@ -126,10 +129,5 @@ async function carryOut(runtime: Runtime, operation: Operation, seeThrough: () =
     const { counts = {}, error } = (await readRun(documents)).value ?? {};
     return { counts, error, parked, held: [] };
   }
-  const after = Object.entries(await readTallies(documents, LIVE));
-  return {
-    counts: Object.fromEntries(after.map(([name, amount]) => [name, amount - (before[name] ?? 0)])),
-    parked,
-    held: [],
-  };
+  return { counts: countsSince(before, await readTallies(documents, LIVE)), parked, held: [] };
 }

@@ -24,6 +24,8 @@ export interface RunOptions extends PlaceOptions {
 export interface ProgramRun extends Pick<SummaryOptions, "extra" | "isQuietWhenIdle"> {
   /** Gives the program, once this command has the folder to itself. */
   prepare(place: { folder: LocalFolder; warehouse: Warehouse }): Promise<Program>;
+  /** What to do after Ctrl-C. By default, run the same command again. */
+  howToResume?: string;
   /** Threads that are booting already. */
   pool?: WorkerPool;
   /** What to do with the functions. By default, run the pipeline to its end. */
@@ -68,7 +70,8 @@ export async function runProgram(options: RunOptions, job: ProgramRun): Promise<
     return { ...result, hasOpenWindows: await hasOpenWindows(host.runtime) };
   };
   try {
-    const result = await interruptible(work(), "Stopped. Nothing is lost: run the same command again to resume.");
+    const { howToResume = "run the same command again to resume" } = job;
+    const result = await interruptible(work(), `Stopped. Nothing is lost: ${howToResume}.`);
     return await summarize(result, {
       json: options.json,
       elapsedMs: performance.now() - startedAt,

@@ -2,6 +2,7 @@ import type { DestinationStatus } from "../../core/bigquery/file-loads/status.ts
 import type { Filter } from "../../core/operations/stored.ts";
 import { type PipelineStatus, readStatus } from "../../core/operations/status/index.ts";
 import type { Trouble } from "../../core/operations/status/work.ts";
+import { stepOfLane } from "../../core/plan/plan.ts";
 import { aligned, counted, grouped, print, printable, printAll, say } from "../terminal/output.ts";
 import { filterOf, type StateOptions, withStored } from "./place.ts";
 
@@ -31,7 +32,6 @@ function* report(all: PipelineStatus[], { file, since, until }: Filter): Generat
 }
 
 const toSeconds = (time: string): string => `${time.slice(0, 19)}Z`;
-const stepOf = (lane: string): string => lane.slice(0, lane.lastIndexOf("."));
 
 function* section(title: string, rows: string[][]): Generator<string> {
   if (rows.length > 0) yield* [`\n${title}\n`, ...aligned(rows, "  ")];
@@ -41,7 +41,7 @@ function troubles(all: Trouble[]): string[][] {
   const shown = all
     .slice(0, TROUBLES_SHOWN)
     .map(({ lane, file, reason, retryAt }) => [
-      file ?? stepOf(lane),
+      file ?? stepOfLane(lane),
       retryAt === undefined ? reason : `${reason} (next try ${toSeconds(retryAt)})`,
     ]);
   return all.length > shown.length ? [...shown, ["…", `and ${grouped(all.length - shown.length)} more`]] : shown;
@@ -104,7 +104,7 @@ function* asText(status: PipelineStatus): Generator<string> {
     lanes
       .filter(({ waiting, running }) => waiting + running > 0)
       .map(({ lane, waiting, running, why = "" }) => [
-        stepOf(lane),
+        stepOfLane(lane),
         `${grouped(running)} running`,
         `${grouped(waiting)} waiting ${why}`,
       ]),
@@ -116,14 +116,14 @@ function* asText(status: PipelineStatus): Generator<string> {
   yield* section(
     "Open windows",
     lanes.flatMap(({ lane, hasOpenWindows }) =>
-      hasOpenWindows ? [[stepOf(lane), "keeps its rows until the watermark passes"]] : [],
+      hasOpenWindows ? [[stepOfLane(lane), "keeps its rows until the watermark passes"]] : [],
     ),
   );
   yield* section("Stuck", troubles(status.stuck));
   yield* section('Parked, until "weirflow replay"', troubles(status.parked));
   yield* section(
     "Watermarks",
-    lanes.flatMap(({ lane, watermark }) => (watermark ? [[stepOf(lane), watermark]] : [])),
+    lanes.flatMap(({ lane, watermark }) => (watermark ? [[stepOfLane(lane), watermark]] : [])),
   );
   yield* section("Tables", status.tables.map(describeTable));
   yield* section(

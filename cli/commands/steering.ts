@@ -9,6 +9,7 @@ import { operate, type OperateOptions, type Operation } from "./operate.ts";
 
 function onLive(change: (runtime: Runtime) => Promise<void>, waits = true): Operation {
   return {
+    howToResume: '"weirflow status" shows what was begun, and "weirflow run" finishes it',
     async start(runtime) {
       if (!runtime.plan.isLive)
         throw new WeirflowError(

@@ -2,7 +2,7 @@ import { MINUTE_MS } from "../../core/base/time.ts";
 import { LIVE } from "../../core/plan/plan.ts";
 import type { StoredObject } from "../../core/ports/objects.ts";
 import { readRun } from "../../core/runtime/protocol/run-records.ts";
-import { type Counts, readTallies } from "../../core/runtime/protocol/tallies.ts";
+import { type Counts, countsSince, readTallies } from "../../core/runtime/protocol/tallies.ts";
 import type { LogEntry, Runtime } from "../../core/runtime/runtime.ts";
 import { counted, grouped, say } from "../terminal/output.ts";
 
@@ -41,19 +41,19 @@ export class Narrator {
     if (run?.counts && run.id !== this.#toldRunId) {
       this.#toldRunId = run.id;
       if (run.error !== undefined) say(run.error);
-      else if (!plan.isLive) say(`The run is done: ${describeRows(run.counts, {}) || "no rows"}.`);
+      else if (!plan.isLive) say(`The run is done: ${describeRows(run.counts) || "no rows"}.`);
     }
     if (!plan.isLive) return;
     const counts = await readTallies(documents, LIVE);
-    const news = describeRows(counts, this.#told);
+    const news = describeRows(countsSince(this.#told, counts));
     this.#told = counts;
     if (news) say(`Rows: ${news}.`);
   }
 }
 
-function describeRows(counts: Counts, before: Counts): string {
+function describeRows(counts: Counts): string {
   return Object.entries({ rowsRead: "read", rowsWritten: "written", deadLetters: "set aside" })
-    .map(([name, verb]) => ({ count: (counts[name] ?? 0) - (before[name] ?? 0), verb }))
+    .map(([name, verb]) => ({ count: counts[name] ?? 0, verb }))
     .filter(({ count }) => count > 0)
     .map(({ count, verb }) => `${grouped(count)} ${verb}`)
     .join(", ");

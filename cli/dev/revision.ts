@@ -7,12 +7,11 @@ import { readRun } from "../../core/runtime/protocol/run-records.ts";
 import { dueWork } from "../../core/runtime/protocol/work.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
 import { toCloudEvent } from "../../functions/cloud-events.ts";
-import { recover } from "../../functions/host/drive.ts";
+import { expireLease, recover } from "../../functions/host/drive.ts";
 import type { Invocation } from "../../functions/host/queue.ts";
 import { describeError } from "../terminal/errors.ts";
 import type { LocalFolder } from "../host/local-folder.ts";
 import type { Program } from "../host/program.ts";
-import { expireLease } from "../host/threaded-host.ts";
 import { say } from "../terminal/output.ts";
 import { type Delivery, Instance, InstanceCrash } from "./instance.ts";
 import { InstancePool } from "./instance-pool.ts";
@@ -82,8 +81,7 @@ export class Revision {
       await watcher.scan(async () => {});
       await catchUp(runtime);
     }
-    const hasLookups = plan.nodes.some((node) => node.role === "view" && node.traits.bounded);
-    if (plan.isLive ? hasLookups : this.#isRunning) await startRun(runtime, plan.isLive ? {} : { maxBadRows });
+    if (plan.isLive ? plan.hasLookups : this.#isRunning) await startRun(runtime, plan.isLive ? {} : { maxBadRows });
     await this.#wakeOpenWork();
     repeat(
       () => watcher.pauseMs,

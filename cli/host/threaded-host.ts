@@ -1,10 +1,8 @@
 import type { Plan } from "../../core/plan/plan.ts";
 import { systemClock } from "../../core/ports/index.ts";
 import type { Warehouse } from "../../core/ports/warehouse.ts";
-import { getWork, setWork } from "../../core/runtime/protocol/work.ts";
-import { tryCommit } from "../../core/runtime/protocol/records.ts";
-import type { LogEntry, Runtime } from "../../core/runtime/runtime.ts";
-import { wake } from "../../core/runtime/protocol/delivery.ts";
+import type { LogEntry } from "../../core/runtime/runtime.ts";
+import { expireLease } from "../../functions/host/drive.ts";
 import { inProcessHost, localSettings } from "../../functions/host/in-process.ts";
 import type { Invocation } from "../../functions/host/queue.ts";
 import type { LocalFolder } from "./local-folder.ts";
@@ -52,15 +50,4 @@ export function threadedHost({
   if (isBrief) folder.remember(plan.name, program);
   else folder.offer(program, host.runtime);
   return host;
-}
-
-/** A dead thread's lease need not run its course. It still counts as a crash, so a poison file ends up parked. */
-export async function expireLease(runtime: Runtime, { event }: Invocation, error: string): Promise<boolean> {
-  const work = event.type === "message" ? await getWork(runtime, Buffer.from(event.data).toString()) : undefined;
-  if (!work?.envelope.lease) return false;
-  await tryCommit(runtime.documents, [
-    setWork({ ...work, envelope: { ...work.envelope, error, lease: { ...work.envelope.lease, until: 0 } } }),
-  ]);
-  await wake(runtime, [work.id]);
-  return true;
 }

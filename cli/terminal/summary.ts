@@ -16,6 +16,9 @@ export interface SummaryOptions {
   hasOpenWindows?: boolean;
 }
 
+/** How `describeDeadLetter` starts. An error that fails a whole task says "Step". */
+const A_BAD_ROW = /(?:^|, |The first: )step "/;
+
 /** Says how a run ended, and gives the exit status. */
 export async function summarize(
   result: RunResult,
@@ -31,6 +34,8 @@ export async function summarize(
     );
   if (error !== undefined) {
     say(error);
+    if (A_BAD_ROW.test(error) && !rowsWritten)
+      say("Nothing was written. Mend the cause, or allow such rows to be set aside with --max-bad-rows N.");
     return isMissingParam(error) ? EXIT.usage : EXIT.failed;
   }
 

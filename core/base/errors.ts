@@ -12,6 +12,7 @@ export type ErrorCode = "usage" | "invalid-pipeline" | "bad-file" | "bad-row" | 
 /** An error whose message is written for the user: what was wrong, and what to do. */
 export class WeirflowError extends Error {
   override readonly name: string = "WeirflowError";
+  /** What kind of fault it is. Unlike the message, it is stable. */
   readonly code: ErrorCode;
 
   constructor(code: ErrorCode, message: string, options?: ErrorOptions) {

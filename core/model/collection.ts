@@ -128,7 +128,7 @@ export class PCollection<out T> {
 
   /** Applies a composite transform. The steps that it adds are named `name/…`. */
   apply<Result>(transform: (input: PCollection<T>) => Result, options: { name?: string } = {}): Result {
-    return this.graph.nested("apply", options.name, () => transform(this));
+    return this.graph.nested("apply", known("apply", options).name, () => transform(this));
   }
 
   /** Divides the elements by event time, and says when later groups are emitted. */

@@ -8,11 +8,15 @@ export type CombineContext<Sides = NoSides> = Pick<Context<Sides>, "sides" | "ti
 export interface CombineFn<In, Accumulator, Out, Sides = NoSides> {
   /** Stored accumulators are kept under it. Change it when their meaning changes, so that old ones are held. */
   readonly name?: string;
+  /** The accumulator of no values. */
   createAccumulator(context: CombineContext<Sides>): Accumulator;
+  /** Gives the accumulator with one more value in it. */
   addInput: (accumulator: Accumulator, input: In, context: CombineContext<Sides>) => Accumulator;
   /** Takes the place of `addInput` where the values have already been grouped. */
   addInputs?(accumulator: Accumulator, inputs: Iterable<In>, context: CombineContext<Sides>): Accumulator;
+  /** Gives one accumulator with the values of them all. */
   mergeAccumulators(accumulators: Accumulator[], context: CombineContext<Sides>): Accumulator;
+  /** Gives the result for all the values in the accumulator. */
   extractOutput(accumulator: Accumulator, context: CombineContext<Sides>): Out;
   /** Needed for an accumulator that cannot cross a shuffle as it is, such as an instance of a class. */
   accumulatorCoder?: { encode(accumulator: Accumulator): unknown; decode(stored: unknown): Accumulator };

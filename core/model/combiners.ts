@@ -182,6 +182,7 @@ const latest = stock("input", {
 export const combiners = {
   /** Of numbers or bigints. Whole numbers are never rounded: a sum of them that a number cannot hold is an error. */
   sum,
+  /** How many values there are. */
   count,
   /** Of numbers, bigints, strings or Dates. Null if there are none. */
   min: extreme(-1),
@@ -189,7 +190,9 @@ export const combiners = {
   max: extreme(1),
   /** NaN if there are no values. */
   mean,
+  /** All the values, in no particular order. */
   toArray,
+  /** `top(n)` gives the `n` greatest values, greatest first. `top(n, order)` compares them as `Array.sort` would. */
   top,
   /** The value with the greatest event time. Null if there are none. */
   latest,

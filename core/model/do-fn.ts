@@ -24,18 +24,23 @@ export type TaggedCollections<Main, Tags> = { main: PCollection<Main> } & {
 
 /** An output of `finishBundle`, which has no element to take its time and window from. */
 export interface WindowedValue<T> {
+  /** The element itself. */
   value: T;
   /** Milliseconds since 1970. */
   timestamp: number;
+  /** Usually that of an element that the bundle has seen. */
   window: Window;
 }
 
+/** What a DoFn's `process` knows about its element. */
 export interface ProcessContext<Sides = NoSides, Tags = Record<never, never>> extends Context<Sides> {
   /** Sends a value to a tagged output. It goes on only if the call does not throw. */
   emit: <Tag extends keyof Tags & string>(tag: Tag, value: ElementOf<Tags[Tag]>) => void;
 }
 
+/** What `finishBundle` is given. */
 export interface FinishBundleContext<Tags = Record<never, never>> extends Pick<Context, "count"> {
+  /** Sends a value, with its time and window, to a tagged output. */
   emit: <Tag extends keyof Tags & string>(tag: Tag, output: WindowedValue<ElementOf<Tags[Tag]>>) => void;
 }
 
@@ -48,6 +53,7 @@ export type Outputs<T> = Awaitable<(Iterable<T> & object) | AsyncIterable<T> | v
 export interface DoFn<In, Out, Sides = NoSides, Tags = Record<never, never>> {
   /** Runs once in an invocation, before its first bundle. */
   setup?(): Awaitable<void>;
+  /** Runs before the first element of each bundle. It can have no outputs. */
   startBundle?(): Awaitable<void>;
   /** What it returns or yields is the main output. */
   process(element: In, context: ProcessContext<Sides, Tags>): Outputs<Out>;
@@ -55,5 +61,6 @@ export interface DoFn<In, Out, Sides = NoSides, Tags = Record<never, never>> {
   finishBundle?(context: FinishBundleContext<Tags>): Outputs<WindowedValue<Out>>;
   /** Runs at the end of an invocation that called `setup`, also when the bundle failed. */
   teardown?(): Awaitable<void>;
+  /** Facts about the step that `weirflow graph` shows. */
   displayData?(): DisplayData;
 }

@@ -5,6 +5,7 @@ const PER_ELEMENT = [...NAMING, "sides", "concurrency"];
 const GROUPING = [...NAMING, "partitions"];
 const COMBINING = [...NAMING, "sides", "fanOut"];
 const VIEWING = [...NAMING, "refresh"];
+const TESTING = ["params", "files", "tables", "thenWait", "simulate", "check"];
 
 const OPTION_NAMES = {
   read: NAMING,
@@ -19,6 +20,7 @@ const OPTION_NAMES = {
   statefulParDo: GROUPING,
   windowInto: [...NAMING, "trigger", "accumulation", "allowedLateness", "timestampCombiner", "allowUnsafeTrigger"],
   groupByKey: GROUPING,
+  coGroupByKey: GROUPING,
   combinePerKey: [...COMBINING, "partitions"],
   combineValues: PER_ELEMENT,
   combineGlobally: [...COMBINING, "withoutDefaults"],
@@ -37,6 +39,9 @@ const OPTION_NAMES = {
   watchFiles: ["onChange", "onBadRow", "since", "waitFor", "archiveTo", "silentAfter", "watermarkDelay"],
   fromPubSub: ["dropRepeatsFor", "idAttribute", "watermarkDelay"],
   toPubSub: ["data", "attributes"],
+  apply: ["name"],
+  elementsOf: TESTING,
+  runPipeline: [...TESTING, "streams", "collect"],
 };
 
 /** Gives `options` back, unless one of them is misspelt or belongs to something else. */

@@ -11,12 +11,15 @@ export interface RestrictionTracker<Restriction, Position> {
   checkDone(): void;
 }
 
+/** What a splittable DoFn's `process` works with. */
 export interface SplittableProcess<Out, Restriction, Position> {
+  /** The part of the work that this call is to do. */
   readonly restriction: Restriction;
   /** The element's context. What is emitted takes its timestamp and line as they stand then. */
   readonly context: Context;
   /** Ask before each piece of work, and return when the answer is false. It waits while later steps catch up. */
   tryClaim(position: Position): Promise<boolean>;
+  /** Passes an output on at once. */
   emit(value: Out): void;
   /** Promises that the rest of this restriction will emit nothing earlier than this. */
   reportWatermark(timestamp: number): void;
@@ -24,9 +27,11 @@ export interface SplittableProcess<Out, Restriction, Position> {
 
 /** A DoFn whose work on one element can be divided, and stopped and resumed in another invocation. */
 export interface SplittableDoFn<In, Out, Restriction, Position, Process = unknown> {
+  /** All the work on one element. It must be able to cross a shuffle. */
   initialRestriction(element: In): Restriction | Promise<Restriction>;
   /** Parts that can run in parallel. */
   split?(element: In, restriction: Restriction, process: Process): Iterable<Restriction> | AsyncIterable<Restriction>;
+  /** Called for each restriction that is processed. For an `OffsetRange`, use `offsetRangeTracker`. */
   createTracker(restriction: Restriction): RestrictionTracker<Restriction, Position>;
   /** What is still to be done of a restriction once the pipeline is draining. The rest is given up for good. */
   truncate?(element: In, restriction: Restriction): Restriction | undefined;
@@ -39,7 +44,9 @@ export interface SplittableDoFn<In, Out, Restriction, Position, Process = unknow
 
 /** The offsets from `start` up to but not including `end`. */
 export interface OffsetRange {
+  /** The first offset. */
   start: number;
+  /** The offset after the last. */
   end: number;
 }
 

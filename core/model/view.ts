@@ -2,6 +2,7 @@ import type { ViewNode } from "../plan/graph.ts";
 
 /** A collection as a side input, which a callback sees as a `T`. */
 export interface View<T> {
+  /** Its place in the graph, which only weirflow reads. */
   readonly node: ViewNode & { materialize(values: unknown[]): T };
 }
 

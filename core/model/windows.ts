@@ -5,10 +5,13 @@ import { known } from "./option-names.ts";
 
 /** The event times from `start` up to but not including `end`, in milliseconds since 1970. */
 export interface Window {
+  /** The first instant. */
   readonly start: number;
+  /** The instant after the last. */
   readonly end: number;
 }
 
+/** Says which windows an element is in. `fixedWindows` and its kin give one, or write your own. */
 export interface WindowFn<in T = unknown> {
   /** Says which windows these are, sizes included. Stored state is kept under it. */
   readonly name: string;

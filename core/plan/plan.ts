@@ -83,6 +83,11 @@ export class Plan {
     return signature.split("-")[1] === this.signature.split("-")[1];
   }
 
+  /** Whether event-driven steps read bounded side inputs, which a bounded run of their own must make first. */
+  get hasLookups(): boolean {
+    return this.#lookupNodes.size > 0;
+  }
+
   get stages(): Lane[] {
     return this.lanes.filter((lane) => lane.node.role !== "view" && lane.node.role !== "sink");
   }
@@ -173,6 +178,11 @@ export class Plan {
     const name = `stage-${slug(node.name)}`;
     return this.lanes.some((lane) => lane.functionName === name) ? `${name}-${digest(node.name, 4)}` : name;
   }
+}
+
+/** The part of a lane's key that names its step, without the fingerprint. */
+export function stepOfLane(laneKey: string): string {
+  return laneKey.slice(0, laneKey.lastIndexOf("."));
 }
 
 function ancestry(ends: GraphNode[], throughBoundedViews: boolean): Set<GraphNode> {

@@ -22,7 +22,9 @@ export interface Writer<T = unknown> {
 export interface Sink<T = unknown, Result = unknown> {
   /** Picks the actor, and is the step's name unless the user gives one. */
   readonly kind: string;
+  /** What it does, as `weirflow graph` shows it. */
   readonly label: string;
+  /** The side inputs that its callbacks read. */
   readonly sides?: SideViews;
   /** Outputs that the writer emits within its stage. The actor emits all others. */
   readonly fusedOutputs?: readonly string[];
@@ -36,6 +38,7 @@ export interface Sink<T = unknown, Result = unknown> {
   check?(node: SinkNode, graph: Graph): void;
   /** What its actor must hear of in a bounded run even if no element comes. */
   initialDeliveries?(lane: Lane<SinkNode>, projectId: string): Delivery[];
+  /** Starts writing the elements of one bundle. */
   open(bundle: Bundle, lane: Lane<SinkNode>): Writer<T>;
   /** What `.write` returns. Ask for each output at most once, and only when the user does. */
   result(output: <U>(tag: string) => PCollection<U>): Result;

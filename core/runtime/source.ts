@@ -63,7 +63,9 @@ export interface Aftercare<Subject = unknown> {
 export interface Source<T = unknown, Element = unknown> {
   /** The step's name, unless the user gives one. */
   readonly name: string;
+  /** What it reads, as `weirflow graph` shows it. */
   readonly label: string;
+  /** Whether it ends. One source that does not makes the pipeline event-driven. */
   readonly bounded: boolean;
   /** Stored tasks are read only by a source with the same fingerprint. */
   readonly fingerprint: string;
@@ -71,10 +73,13 @@ export interface Source<T = unknown, Element = unknown> {
   readonly watermarkDelayMs?: number;
   /** What it uses outside the pipeline. A deployment is granted these and no more. */
   readonly needs?: readonly Need[];
+  /** Whether it only sets other steps going, so that what it emits does not count as rows read. */
+  readonly isImpulse?: boolean;
   /** Whether one dead letter sets aside all of its element's rows. */
   readonly isAllOrNothing?: boolean;
   /** Refuses, once the whole pipeline is built, what cannot work. */
   check?(node: SourceNode, graph: Graph): void;
+  /** What it does with an element whose rows have left the pipeline. By default nothing. */
   readonly aftercare?: Aftercare;
   /** For an unbounded source that knows its own watermark. */
   watermark?(place: SourcePlace): Promise<number>;
@@ -83,6 +88,7 @@ export interface Source<T = unknown, Element = unknown> {
     place: SourcePlace,
     cursor: string | undefined,
   ): Promise<Admission<Element> & { cursor?: string; resumeAfterMs?: number }>;
+  /** Turns each element that `enumerate` finds into rows. */
   readonly reader: SplittableDoFn<Element, T, unknown, unknown, SourceProcess>;
   /** Deletes what a bounded source made in order to read. It may be called more than once. */
   cleanUp?(place: SourcePlace): Promise<void>;

@@ -11,10 +11,11 @@ import { sweepAllStaging } from "../../core/runtime/protocol/garbage.ts";
 import { listParked, unpark } from "../../core/runtime/protocol/parked.ts";
 import { tryCommit } from "../../core/runtime/protocol/records.ts";
 import { isOpen, readRun } from "../../core/runtime/protocol/run-records.ts";
-import { type Counts, readTallies, sumCounts } from "../../core/runtime/protocol/tallies.ts";
-import { dueWork, setWork, type Work } from "../../core/runtime/protocol/work.ts";
+import { type Counts, countsSince, readTallies } from "../../core/runtime/protocol/tallies.ts";
+import { dueWork, getWork, setWork, type Work } from "../../core/runtime/protocol/work.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
 import { advanceAll } from "../tick/index.ts";
+import type { Invocation } from "./queue.ts";
 
 /** The functions of one pipeline, run by this process alone. */
 export interface Host {
@@ -62,6 +63,17 @@ export async function recover(runtime: Runtime, start?: () => Promise<unknown>):
   await wake(runtime, open.map(wakeIdOf));
 }
 
+/** The lease of an attempt that is known to have crashed need not run its course. It still counts against its task. */
+export async function expireLease(runtime: Runtime, { event }: Invocation, error: string): Promise<boolean> {
+  const work = event.type === "message" ? await getWork(runtime, Buffer.from(event.data).toString()) : undefined;
+  if (!work?.envelope.lease) return false;
+  await tryCommit(runtime.documents, [
+    setWork({ ...work, envelope: { ...work.envelope, error, lease: { ...work.envelope.lease, until: 0 } } }),
+  ]);
+  await wake(runtime, [work.id]);
+  return true;
+}
+
 /** Plays the tick's part until nothing is left to do, or until what is left is due later than `horizonMs` from now. */
 export async function settle(host: Host, horizonMs: number): Promise<void> {
   const { runtime } = host;
@@ -107,16 +119,14 @@ async function runLive(host: Host): Promise<Pick<RunResult, "counts" | "error">>
   if ((await readMode(runtime)) === "paused")
     throw new WeirflowError("failed", "The pipeline is paused. `weirflow resume` lets it go on.");
   const before = await readTallies(documents, LIVE);
-  const hasLookups = plan.nodes.some((node) => node.role === "view" && node.traits.bounded);
   await recover(runtime, async () => {
     await catchUp(runtime);
-    if (hasLookups) await startRun(runtime);
+    if (plan.hasLookups) await startRun(runtime);
   });
   await settle(host, LIVE_HORIZON_MS);
-  const undone = Object.fromEntries(Object.entries(before).map(([name, amount]) => [name, -amount]));
-  const lookups = hasLookups ? (await readRun(documents)).value : undefined;
+  const lookups = plan.hasLookups ? (await readRun(documents)).value : undefined;
   return {
-    counts: sumCounts([await readTallies(documents, LIVE), undone]),
+    counts: countsSince(before, await readTallies(documents, LIVE)),
     error: isOpen(lookups) ? undefined : lookups?.error,
   };
 }

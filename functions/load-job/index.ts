@@ -1,6 +1,6 @@
 import { BIGQUERY_SINK } from "../../core/bigquery/to-bigquery.ts";
 import { FILES_SINK } from "../../core/io/files/to-files.ts";
-import { publishActor } from "../../core/io/pubsub/publish-actor.ts";
+import { publishMessagesActor } from "./publish-messages.ts";
 import { PUBSUB_SINK } from "../../core/io/pubsub/to-pubsub.ts";
 import { advanceFrom, mayStart } from "../../core/runtime/progress/advance.ts";
 import { type Actor, runActor } from "../../core/runtime/protocol/actor.ts";
@@ -13,7 +13,7 @@ import { STREAM_ACTORS } from "./streams/index.ts";
 const ACTORS: Record<string, Actor<unknown, unknown>> = {
   [BIGQUERY_SINK]: destinationActor,
   [FILES_SINK]: publishFilesActor,
-  [PUBSUB_SINK]: publishActor,
+  [PUBSUB_SINK]: publishMessagesActor,
   ...STREAM_ACTORS,
 };
 

@@ -40,7 +40,8 @@ export async function processRestriction(
   const run = new RestrictionRun(attempt, bundle, element);
   if (node.role === "source") {
     // The rows before a fault in a file were read too, and its dead letter covers them.
-    return run.process(node.source.reader, resumed).finally(() => bundle.count("rowsRead", run.rows));
+    const countRows = (): void => bundle.count("rowsRead", node.source.isImpulse ? 0 : run.rows);
+    return run.process(node.source.reader, resumed).finally(countRows);
   }
   const given = keepInput(element.value);
   const processing = run.process((node as ReshuffleNode).splittable as Splittable, resumed).catch((error: unknown) => {

@@ -2,11 +2,8 @@ import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, renameSync, utimesSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { onTestFinished, vi } from "vitest";
-import { MAIN, project } from "../support/command.ts";
-
-export const eventually = <T>(check: () => T | Promise<T>, timeout = 120_000) =>
-  vi.waitFor(check, { timeout, interval: 100 });
+import { onTestFinished } from "vitest";
+import { eventually, MAIN, project } from "../support/command.ts";
 
 export function childrenOf(pid: number) {
   const processes = execFileSync("ps", ["-A", "-o", "pid=,ppid=,args="], { encoding: "utf8" }).trim().split("\n");

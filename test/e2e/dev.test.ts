@@ -1,18 +1,8 @@
 import { appendFileSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { ROOT } from "../support/command.ts";
-import {
-  childrenOf,
-  eventually,
-  idsFile,
-  idsIn,
-  idsPipeline,
-  isAlive,
-  LANDING,
-  liveProject,
-  range,
-} from "./dev-server.ts";
+import { eventually, ROOT } from "../support/command.ts";
+import { childrenOf, idsFile, idsIn, idsPipeline, isAlive, LANDING, liveProject, range } from "./dev-server.ts";
 
 test("takes in what has landed and then each new file, answers other commands meanwhile, and stops cleanly", async () => {
   const { dev, land, rows, weirflow } = liveProject({ "pipeline.ts": idsPipeline() });

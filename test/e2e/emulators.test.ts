@@ -1,20 +1,11 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { expect, test, type TestContext } from "vitest";
+import { eventually } from "../support/command.ts";
 import { partitionOf } from "../../core/base/hash.ts";
 import { googlePorts } from "../../core/ports/google/index.ts";
 import { sharedEmulators } from "../contract/emulators.ts";
 import { needsData } from "../support/shared-data.ts";
-import {
-  childrenOf,
-  eventually,
-  idsFile,
-  idsIn,
-  idsPipeline,
-  isAlive,
-  LANDING,
-  liveProject,
-  range,
-} from "./dev-server.ts";
+import { childrenOf, idsFile, idsIn, idsPipeline, isAlive, LANDING, liveProject, range } from "./dev-server.ts";
 import { publicDataProject } from "./public-data.ts";
 
 const emulators = sharedEmulators();

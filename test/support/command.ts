@@ -1,8 +1,9 @@
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { onTestFinished } from "vitest";
+import { onTestFinished, vi } from "vitest";
 
 export const ROOT = resolve(import.meta.dirname, "../..");
 export const MAIN = join(ROOT, "dist/cli/main.js");
@@ -29,3 +30,15 @@ export function project(files: Record<string, string | Uint8Array> = {}) {
 /** The text of a pipeline file, in which `body` starts on line 3. */
 export const pipelineSource = (body: string, top = "") =>
   `import { csv, fromFiles, jsonl, pipeline, toBigQuery, toFiles, watchFiles } from "weirflow";${top}\nexport default pipeline("p", (p, params) => {\n${body}\n});`;
+
+/** Starts the built command, and gathers what it prints. */
+export function start(folder: string, ...args: string[]) {
+  const child = spawn(process.execPath, [MAIN, ...args], { cwd: folder });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  const output = { stdout: "", stderr: "" };
+  for (const stream of ["stdout", "stderr"] as const) child[stream].on("data", (chunk) => (output[stream] += chunk));
+  return { child, output, closed: once(child, "close") };
+}
+
+export const eventually = <T>(check: () => T | Promise<T>, timeout = 120_000) =>
+  vi.waitFor(check, { timeout, interval: 100 });

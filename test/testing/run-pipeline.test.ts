@@ -132,3 +132,8 @@ test("a user's pipeline passes under faults, and one that keeps state between ca
   await runPipeline(numbering, { files, simulate: [5, 6], check: () => checked++ });
   expect(checked).toBe(3);
 });
+
+test("a misspelt option is refused, since the test would pass without it", async () => {
+  await expect(runPipeline(orders, { simulation: 5 } as never)).rejects.toThrow('no option "simulation"');
+  await expect(valuesOf((p) => p.create([1]), { file: {} } as never)).rejects.toThrow('no option "file"');
+});

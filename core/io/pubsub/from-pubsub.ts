@@ -6,20 +6,25 @@ import { readRecord } from "../../runtime/protocol/records.ts";
 import type { Admission, Source, SourcePlace } from "../../runtime/source.ts";
 import { checkTopic } from "./topic.ts";
 
+/** An element of `fromPubSub`. */
 export interface PubSubMessage {
+  /** Pub/Sub's message ID. */
   id: string;
+  /** The bytes as they were published. */
   data: Uint8Array;
   /** `data` as UTF-8. */
   text: string;
+  /** Empty if it has none. */
   attributes: Record<string, string>;
   /** Milliseconds since 1970. It is also the element's event time, until `withTimestamps` sets another. */
   publishedAt: number;
 }
 
+/** The last argument of `fromPubSub`. */
 export interface FromPubSubOptions {
   /** For how long a repeat of a message is dropped. Default 7 days, which is how long a subscription keeps one. */
   dropRepeatsFor?: Duration;
-  /** An attribute that tells repeats in place of the message ID, for a publisher that may send a message twice. */
+  /** An attribute that tells repeats, for a publisher that may send a message twice. By default the message ID does. */
   idAttribute?: string;
   /** How far the watermark trails the event times that have been seen. Default 5 minutes. */
   watermarkDelay?: Duration;

@@ -13,9 +13,11 @@ export const PUBSUB_SINK = "toPubSub";
 /** Every message has this attribute, which is the same when a retry publishes the message again. */
 export const ID_ATTRIBUTE = "weirflow-id";
 
+/** The last argument of `toPubSub`. */
 export interface ToPubSubOptions<T> {
   /** What is sent of an element. By default, all of it. */
   data?: (element: T, context: Context) => unknown;
+  /** Each message's attributes, beside `weirflow-id`. By default no others. */
   attributes?: (element: T, context: Context) => Record<string, string>;
 }
 

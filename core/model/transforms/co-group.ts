@@ -2,6 +2,7 @@ import { Bag } from "../../base/bag.ts";
 import { compile } from "../../base/compile.ts";
 import { invalidPipeline } from "../../base/errors.ts";
 import type { PCollection } from "../collection.ts";
+import { known } from "../option-names.ts";
 import { checkCollections, flatten } from "./flatten.ts";
 import { addGroup, asPair, type GroupOptions } from "./group.ts";
 import { addHelper } from "./step.ts";
@@ -21,6 +22,7 @@ export function coGroupByKey<Inputs extends KeyedInputs>(
   inputs: Inputs,
   options: GroupOptions = {},
 ): PCollection<[KeyOf<Inputs[keyof Inputs]>, { [Name in keyof Inputs]: Iterable<ValueOf<Inputs[Name]>> }]> {
+  known("coGroupByKey", options);
   const names = Object.keys(inputs ?? {});
   if (names.length === 0) throw invalidPipeline("coGroupByKey needs named collections, like { orders, customers }.");
   checkCollections(Object.values(inputs), `Step "${options.name ?? "coGroupByKey"}"`);

@@ -17,13 +17,15 @@ import { addGroup, asPair, DEFAULT_PARTITIONS, type GroupOptions, MAX_PARTITIONS
 import { addHelper, checkCount, type StepOptions } from "./step.ts";
 import { singletonView, type ViewOptions } from "./views.ts";
 
+/** The last argument of `combinePerKey`. */
 export interface CombineOptions<S extends SideViews = NoSides> extends GroupOptions {
-  /** Side inputs for the combiner. With any, all of the combining happens after the shuffle. */
+  /** Side inputs for the combiner, by default none. With any, all of the combining happens after the shuffle. */
   sides?: S;
   /** Spreads each key over this many partitions, and then merges their results. Default 1, and at most 256. */
   fanOut?: number;
 }
 
+/** The last argument of `combineGlobally`. */
 export interface GlobalCombineOptions<S extends SideViews = NoSides> extends Omit<CombineOptions<S>, "partitions"> {
   /** Gives nothing for empty input. It must be set in any window but the global one. Default false. */
   withoutDefaults?: boolean;
@@ -63,7 +65,7 @@ export function combineGlobally(
   }
   let keyed = addHelper(input, `${name}/key`, "map", (value: unknown) => ["", value]);
   if (!options.withoutDefaults && input.traits.bounded) {
-    const source = createSource([["", NO_VALUE]]);
+    const source = { ...createSource([["", NO_VALUE]]), isImpulse: true };
     const node = input.graph.push<SourceNode>({
       role: "source",
       name: `${name}/default`,

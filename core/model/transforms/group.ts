@@ -5,6 +5,7 @@ import { continuationOf, firesBeforeWatermark, mayFinishEarly } from "../trigger
 import { isGlobal } from "../windows.ts";
 import { checkCount, type NameOptions } from "./step.ts";
 
+/** The last argument of `groupByKey` and the other steps that shuffle by key. */
 export interface GroupOptions extends NameOptions {
   /** How many invocations can work on the groups at once. Default 4, and at most 256. */
   partitions?: number;

@@ -17,7 +17,9 @@ import {
   waitingFor,
 } from "./step.ts";
 
+/** The last argument of `splittableParDo`. */
 export interface SplittableOptions<S extends SideViews = NoSides> extends NameOptions {
+  /** The side inputs that `process` finds in `context.sides`. Default: none. */
   sides?: S;
   /** Whether the work on one element may go on for ever, which makes the pipeline event-driven. Default false. */
   unbounded?: boolean;

@@ -17,15 +17,17 @@ import type { PCollection } from "../collection.ts";
 import type { NoSides, SideViews } from "../view.ts";
 import { isGlobal } from "../windows.ts";
 
+/** What every step takes, as its last argument. */
 export interface NameOptions {
   /** Shown in errors and graphs. Stored state is kept under it. By default the transform's own name, numbered. */
   name?: string;
-  /** Facts about the step that `weirflow graph` shows. */
+  /** Facts about the step that `weirflow graph` shows. Default: none. */
   displayData?: DisplayData;
 }
 
+/** The last argument of `map`, `filter` and the other steps that call a function for each element. */
 export interface StepOptions<S extends SideViews = NoSides> extends NameOptions {
-  /** The side inputs that the callback finds in `context.sides`. */
+  /** The side inputs that the callback finds in `context.sides`. Default: none. */
   sides?: S;
   /** How many calls of an async callback may be in flight in one task. Default 16. */
   concurrency?: number;

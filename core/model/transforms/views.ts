@@ -8,6 +8,7 @@ import type { View } from "../view.ts";
 import { asPair } from "./group.ts";
 import { addHelper, type NameOptions } from "./step.ts";
 
+/** The argument of `asArray`, `asMap` and the other steps that make a side input. */
 export interface ViewOptions extends NameOptions {
   /** How often an event-driven pipeline reads this bounded side input anew. By default, only when it is redeployed. */
   refresh?: Duration;

@@ -5,10 +5,11 @@ import { checkTrigger, type Trigger } from "../triggers.ts";
 import { ACCUMULATIONS, TIMESTAMP_COMBINERS, type WindowFn, type Windowing } from "../windows.ts";
 import { addStep, type NameOptions } from "./step.ts";
 
+/** The last argument of `windowInto`. */
 export interface WindowOptions extends NameOptions {
   /** When a window is emitted. By default, when the watermark passes its end, and again for rows that come late. */
   trigger?: Trigger;
-  /** Whether a pane repeats the rows of the panes before it. Needed with a trigger, and otherwise `"discarding"`. */
+  /** Whether a pane repeats the rows of the panes before it. Needed with a trigger. Default `"discarding"`. */
   accumulation?: Windowing["accumulation"];
   /** How long a window stays open once the watermark has passed its end. Default 0. */
   allowedLateness?: Duration;

@@ -1,7 +1,7 @@
 import { getOrCreate } from "../../base/values.ts";
 import type { Format } from "../../formats/format.ts";
 import type { GraphNode } from "../../plan/graph.ts";
-import type { Lane, Plan } from "../../plan/plan.ts";
+import { type Lane, type Plan, stepOfLane } from "../../plan/plan.ts";
 import { type StepMark, stepMarks } from "../../plan/step-marks.ts";
 import { DEAD_LETTERS_OUTPUT, type DeadLetter } from "../../runtime/bundle/dead-letters.ts";
 import { OUTSIDE_LETTERS_OUTPUT } from "../../runtime/bundle/outside-letters.ts";
@@ -19,8 +19,7 @@ export type Reentry =
 
 /** The lane that made some letters, even if its windows or its format have been changed since. */
 export function laneOfLetters(plan: Plan, laneKey: string): Lane | undefined {
-  const nameOf = (key: string): string => key.slice(0, key.lastIndexOf("."));
-  const namesakes = plan.lanes.filter(({ key }) => nameOf(key) === nameOf(laneKey));
+  const namesakes = plan.lanes.filter(({ key }) => stepOfLane(key) === stepOfLane(laneKey));
   return plan.laneByKey(laneKey) ?? (namesakes.length === 1 ? namesakes[0] : undefined);
 }
 

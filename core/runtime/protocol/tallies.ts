@@ -42,3 +42,8 @@ export async function readTallies(documents: Documents, scope: string): Promise<
   }
   return sumCounts(shards);
 }
+
+/** What has been counted between two readings. */
+export function countsSince(before: Counts, now: Counts): Counts {
+  return Object.fromEntries(Object.entries(now).map(([name, amount]) => [name, amount - (before[name] ?? 0)]));
+}

@@ -7,11 +7,12 @@ import {
   fromFiles,
   lines,
   type PCollection,
+  pipeline,
   type Root,
   sessions,
 } from "weirflow";
 import { world } from "../../support/world.ts";
-import { elementsOf, range, sorted, streaming, timed, valuesIn, valuesOf } from "./support.ts";
+import { elementsOf, range, sorted, streaming, timed, valuesIn, valuesOf } from "../../support/collections.ts";
 
 /** Each value in a bundle of its own, so that accumulators have to be stored and merged. */
 const apart = <T>(p: Root, values: T[]) => p.flatten<T[]>(...values.map((value) => p.create<T>([value])));
@@ -290,4 +291,16 @@ describe("combining", () => {
     const firsts = await valuesOf((p) => apart(p, ["ab", "ac", "b"]).distinct({ by: (word) => word[0] }));
     expect(firsts).toEqual([expect.stringMatching(/^a[bc]$/), "b"]);
   });
+});
+
+test("NUMERIC strings are ordered by value, to the last digit, and other text as text", async () => {
+  const descending = ["b", "10a", "007", "10.000000000000000002", "10.000000000000000001", "9", "-2", "-10"];
+  const shuffled = [3, 0, 7, 5, 2, 4, 6, 1].map((i) => descending[i]);
+  expect(await valuesOf((p) => p.create(shuffled).combineGlobally(combiners.top(8)))).toEqual([descending]);
+  expect(await valuesOf((p) => p.create(["9", "10", "9.5"]).combineGlobally(combiners.max))).toEqual(["10"]);
+});
+
+test("the default that combineGlobally makes for empty input is not a row read", async () => {
+  const { counts } = await world().run(pipeline("sum", (p) => p.create([1, 2]).combineGlobally(combiners.sum)));
+  expect(counts.rowsRead).toBe(2);
 });

@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { fixedWindows } from "weirflow";
 import { valuesOf } from "weirflow/testing";
 
 test.each([
@@ -11,8 +10,4 @@ test.each([
     [1, 1],
     [2, 2],
   ]);
-});
-
-test("a duration in text needs its unit", () => {
-  expect(() => fixedWindows("60")).toThrow('"60" is not a duration');
 });

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { fromFiles, lines } from "weirflow";
 import { valuesOf } from "weirflow/testing";
 import { world } from "../../support/world.ts";
-import { range, valuesOf as valuesInWorld } from "./support.ts";
+import { range, valuesOf as valuesInWorld } from "../../support/collections.ts";
 
 test("keys that differ only in length, width, kind or a late character stay apart", async () => {
   const keys = [

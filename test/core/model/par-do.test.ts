@@ -17,7 +17,18 @@ import {
 import { ServiceError } from "../../../core/ports/service-error.ts";
 import { setMode } from "../../../core/runtime/progress/mode.ts";
 import { world } from "../../support/world.ts";
-import { elementsOf, hurried, keep, keptIn, planOf, range, sorted, streaming, valuesIn, valuesOf } from "./support.ts";
+import {
+  elementsOf,
+  hurried,
+  keep,
+  keptIn,
+  planOf,
+  range,
+  sorted,
+  streaming,
+  valuesIn,
+  valuesOf,
+} from "../../support/collections.ts";
 
 describe("flatten and partition", () => {
   test("flatten takes none, one, or the same collection several times", async () => {

@@ -11,7 +11,7 @@ import {
   slidingWindows,
 } from "weirflow";
 import { flatten } from "../../../core/model/transforms/flatten.ts";
-import { elementsOf, hurried, type Seen, sorted, streaming } from "./support.ts";
+import { elementsOf, hurried, type Seen, sorted, streaming } from "../../support/collections.ts";
 
 type Pair = [key: number, value: number];
 /** An element of the plain evaluation. */

@@ -17,7 +17,7 @@ import {
   slidingWindows,
   type Trigger,
 } from "weirflow";
-import { planOf } from "./support.ts";
+import { planOf } from "../../support/collections.ts";
 
 const pairs = (p: Root) => p.create([["a", 1]]);
 const events = (p: Root) => p.read(fromPubSub("events")).map((message) => [message.id, 1]);
@@ -150,4 +150,15 @@ test("adding a map leaves the keys of stored state as they were", () => {
 test("another combiner does not read the accumulators that the last one stored", () => {
   const keyWith = (combiner: typeof combiners.max) => planOf((p) => pairs(p).combinePerKey(combiner)).lanes[1].key;
   expect(keyWith(combiners.min)).not.toBe(keyWith(combiners.max));
+});
+
+test("a duration in text needs its unit", () => {
+  expect(() => fixedWindows("60")).toThrow('"60" is not a duration');
+});
+
+test.for<[string, (p: Root) => unknown]>([
+  ["coGroupByKey", (p) => coGroupByKey({ a: pairs(p) }, { partition: 2 } as never)],
+  ["apply", (p) => pairs(p).apply((input) => input, { nme: "x" } as never)],
+])("%s refuses a misspelt option", ([name, build]) => {
+  expect(() => planOf(build)).toThrow(`${name} has no option`);
 });

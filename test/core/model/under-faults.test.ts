@@ -10,7 +10,7 @@ import {
   type WindowedValue,
 } from "weirflow";
 import { testStream, valuesOf } from "weirflow/testing";
-import { range, sorted } from "./support.ts";
+import { range, sorted } from "../../support/collections.ts";
 
 const simulate = 4;
 

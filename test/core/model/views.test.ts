@@ -15,7 +15,18 @@ import {
   type WindowFn,
 } from "weirflow";
 import { world } from "../../support/world.ts";
-import { keep, keptIn, planOf, range, sorted, streaming, timed, valuesIn, valuesOf, workIds } from "./support.ts";
+import {
+  keep,
+  keptIn,
+  planOf,
+  range,
+  sorted,
+  streaming,
+  timed,
+  valuesIn,
+  valuesOf,
+  workIds,
+} from "../../support/collections.ts";
 
 const beside = (main: PCollection<number>, side: PCollection<number>) =>
   main.map((n, { sides }) => `${n} sees ${sorted(sides.all).join()}`, { sides: { all: side.asArray() } });

@@ -19,7 +19,17 @@ import {
   type WindowFn,
 } from "weirflow";
 import { END_OF_TIME } from "../../../core/base/time.ts";
-import { elementsOf, groupedBy, range, type Seen, sorted, streaming, timed, valuesIn, valuesOf } from "./support.ts";
+import {
+  elementsOf,
+  groupedBy,
+  range,
+  type Seen,
+  sorted,
+  streaming,
+  timed,
+  valuesIn,
+  valuesOf,
+} from "../../support/collections.ts";
 
 const span = ({ start, end }: Window) => `${start}..${end}`;
 const grouped = (input: PCollection<number>) =>

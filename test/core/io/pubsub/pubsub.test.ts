@@ -3,7 +3,7 @@ import { combiners, fixedWindows, fromPubSub, type FromPubSubOptions, pipeline, 
 import { ServiceError } from "../../../../core/ports/service-error.ts";
 import { invoke } from "../../../../functions/dispatch.ts";
 import { world } from "../../../support/world.ts";
-import { keep, keptIn, range, valuesIn } from "../../model/support.ts";
+import { keep, keptIn, range, valuesIn } from "../../../support/collections.ts";
 
 function subscriber(options?: FromPubSubOptions) {
   const w = world();

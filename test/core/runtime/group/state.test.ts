@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { combiners, fixedWindows, fromFiles, lines } from "weirflow";
 import { world } from "../../../support/world.ts";
-import { hurried, range, streaming, valuesIn, valuesOf, workIds } from "../../model/support.ts";
+import { hurried, range, streaming, valuesIn, valuesOf, workIds } from "../../../support/collections.ts";
 
 test("a batch that takes several invocations to reduce gives each group once", async () => {
   const totals = await valuesOf(

@@ -9,15 +9,15 @@ import {
   type Source,
   toFiles,
 } from "weirflow";
-import { decodeValue, encodeValue } from "../../../core/base/codec.ts";
-import { START_OF_TIME } from "../../../core/base/time.ts";
-import { LIVE } from "../../../core/plan/plan.ts";
-import { listObjects, readBytes } from "../../../core/ports/objects.ts";
-import { settle } from "../../../functions/host/drive.ts";
-import { commitAdmission } from "../../../functions/ingest/index.ts";
-import { all, world } from "../../support/world.ts";
+import { decodeValue, encodeValue } from "../../core/base/codec.ts";
+import { START_OF_TIME } from "../../core/base/time.ts";
+import { LIVE } from "../../core/plan/plan.ts";
+import { listObjects, readBytes } from "../../core/ports/objects.ts";
+import { settle } from "../../functions/host/drive.ts";
+import { commitAdmission } from "../../functions/ingest/index.ts";
+import { all, world } from "./world.ts";
 
-export type World = ReturnType<typeof world>;
+type World = ReturnType<typeof world>;
 export type Seen<T> = { value: T } & Pick<Context, "timestamp" | "window" | "pane">;
 
 const spelt = (value: unknown) =>
@@ -72,7 +72,7 @@ export const timed = (p: Root, times: number[]) => p.create(times).withTimestamp
 export const range = (length: number) => Array.from({ length }, (_, i) => i);
 
 /** An unbounded source whose bundles and watermark a test controls. */
-export function manualSource<T>(name = "manual") {
+function manualSource<T>(name = "manual") {
   const source: Source<T, T[]> & { at: number } = {
     name,
     label: name,

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { project } from "../support/command.ts";
+import { project } from "../../support/command.ts";
 
 test("spreads in a pipeline keep their meaning, and text that looks like one stays text", async () => {
   const { weirflow } = project({

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { combiners, fixedWindows, lines, pipeline, watchFiles } from "weirflow";
-import { flatten } from "../../../core/model/transforms/flatten.ts";
-import { replay } from "../../../core/operations/replay/index.ts";
-import { world } from "../../support/world.ts";
-import { keep, keptIn, streaming, valuesIn } from "./support.ts";
+import { flatten } from "../../../../core/model/transforms/flatten.ts";
+import { replay } from "../../../../core/operations/replay/index.ts";
+import { world } from "../../../support/world.ts";
+import { keep, keptIn, streaming, valuesIn } from "../../../support/collections.ts";
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;

@@ -1,8 +1,8 @@
-import { digest } from "../../base/hash.ts";
-import type { Message } from "../../ports/messages.ts";
-import type { Actor } from "../../runtime/protocol/actor.ts";
-import { blockBytes, readFrames } from "../../runtime/protocol/blocks.ts";
-import { ID_ATTRIBUTE, type MessagesToPublish } from "./to-pubsub.ts";
+import { digest } from "../../core/base/hash.ts";
+import type { Message } from "../../core/ports/messages.ts";
+import type { Actor } from "../../core/runtime/protocol/actor.ts";
+import { blockBytes, readFrames } from "../../core/runtime/protocol/blocks.ts";
+import { ID_ATTRIBUTE, type MessagesToPublish } from "../../core/io/pubsub/to-pubsub.ts";
 
 /** Blocks that have left the inbox and are still to be published, each with the start of its messages' IDs. */
 type Outbox = (MessagesToPublish & { idPrefix: string })[];
@@ -11,7 +11,7 @@ const INBOX_LIMIT = 100;
 const STEP_BYTES = 1024 * 1024;
 
 /** Publishes what `toPubSub` has staged. A step that is run again publishes the same messages under the same IDs. */
-export const publishActor: Actor<Outbox, MessagesToPublish> = {
+export const publishMessagesActor: Actor<Outbox, MessagesToPublish> = {
   async step(before, turn) {
     const { objects, messages } = turn.attempt.runtime;
     const taken = before ? [] : await turn.inbox(INBOX_LIMIT);

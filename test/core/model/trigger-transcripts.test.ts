@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { afterCount, afterWatermark, fixedWindows, sessions, type Trigger, type WindowFn } from "weirflow";
 import { parseAllDocuments } from "yaml";
 import { DATA, dataFile, needsData } from "../../support/shared-data.ts";
-import { groupedBy, type Seen } from "./support.ts";
+import { groupedBy, type Seen } from "../../support/collections.ts";
 
 const SECOND = 1000;
 
