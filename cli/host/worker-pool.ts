@@ -1,5 +1,4 @@
 import { availableParallelism } from "node:os";
-import { setFlagsFromString } from "node:v8";
 import { Worker } from "node:worker_threads";
 import { type BirpcReturn, createBirpc } from "birpc";
 import type { LogEntry, Settings } from "../../core/runtime/runtime.ts";
@@ -8,6 +7,7 @@ import { describeError } from "../terminal/errors.ts";
 import { distUrl } from "./dist.ts";
 import { type Outcome, type PortCall, valueOf } from "./port-calls.ts";
 import type { Program } from "./program.ts";
+import { collectGarbageSooner, compileInPlaceOnThreadsStartedNow } from "./v8-flags.ts";
 
 export interface WorkerSetup {
   program: Program;
@@ -42,10 +42,6 @@ interface Thread {
 
 /** Rows live briefly, and a young generation larger than the default lets far more of them die there. */
 const YOUNG_GENERATION_MB = 64;
-/** On a machine with memory to spare, V8 would let each thread's garbage grow to four times what is live. */
-const HEAP_GROWTH_FLAG = "--heap-growing-percent=60";
-/** With no core to spare, compiling in the background only keeps a thread in slow code for longer. */
-const BUSY_CORES_FLAG = "--no-concurrent-recompilation";
 
 /** Threads that each run one invocation at a time, as a function's instance does. */
 export class WorkerPool {
@@ -55,8 +51,7 @@ export class WorkerPool {
 
   /** The threads boot at once, while the caller is still compiling the pipeline. */
   constructor(size: number) {
-    setFlagsFromString(HEAP_GROWTH_FLAG);
-    if (size >= availableParallelism()) setFlagsFromString(BUSY_CORES_FLAG);
+    if (size >= availableParallelism()) compileInPlaceOnThreadsStartedNow();
     this.#threads = Array.from({ length: size }, () => this.#spawn());
   }
 
@@ -66,7 +61,8 @@ export class WorkerPool {
 
   start(setup: WorkerSetup, main: Omit<MainCalls, "print">): void {
     this.#context = { setup, main };
-    for (const { calls, crash } of this.#threads) if (!crash) void calls.start.asEvent(setup);
+    const starts = this.#threads.filter(({ crash }) => !crash).map(({ calls }) => calls.start(setup));
+    void Promise.allSettled(starts).then(collectGarbageSooner);
   }
 
   /** No more than `size` calls may be outstanding. One that outlasts the function's timeout is ended, as it would be. */

@@ -1,0 +1,16 @@
+// Once any flag has changed, Node compiles its own modules afresh, which doubles a thread's boot. Hence the timing here.
+import { setFlagsFromString } from "node:v8";
+
+/** About how long a new thread takes to read its flags. If they are restored too soon, it only runs a little slower. */
+const FLAGS_READ_MS = 10;
+
+/** With no core to spare, compiling in the background only keeps a thread in slow code for longer. */
+export function compileInPlaceOnThreadsStartedNow(): void {
+  setFlagsFromString("--no-concurrent-recompilation");
+  setTimeout(() => setFlagsFromString("--concurrent-recompilation"), FLAGS_READ_MS).unref();
+}
+
+/** V8 would let each thread's garbage grow to four times what is live. Call it once the threads have started. */
+export function collectGarbageSooner(): void {
+  setFlagsFromString("--heap-growing-percent=60");
+}
