@@ -24,6 +24,9 @@ export function addLoadCommand(program: Command): void {
         .choices(["reject", "add", "ignore"])
         .default("reject"),
     )
+    .addOption(
+      new Option("--unknown-into <column>", "keep such columns in this JSON column").conflicts("unknownFields"),
+    )
     .option("--max-bad-rows <n>", "how many rows may be set aside before the load fails (default: 0)", wholeNumber(0))
     .option("--dry-run", "print the schema as JSON, and load nothing")
     .addOption(jsonOption())

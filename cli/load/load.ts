@@ -33,6 +33,7 @@ export interface LoadOptions extends RunOptions, Omit<ReadingOptions, "schema"> 
   onChange: "hold" | "append" | "replace";
   reload?: boolean;
   unknownFields: "reject" | "add" | "ignore";
+  unknownInto?: string;
   dryRun?: boolean;
   tempLocation?: string;
   nullValue?: string[];
@@ -100,7 +101,9 @@ export class Load {
   async prepare(place: Place): Promise<Program> {
     const { folder, objects, warehouse } = place;
     const { namespace } = this.#settings;
-    const { onChange, reload, unknownFields } = this.#options;
+    const { onChange, reload, unknownInto: into } = this.#options;
+    const adds = this.#options.unknownFields === "add";
+    const unknownFields = into === undefined ? (adds ? "add" : "reject") : { into };
     const documents = folder.documents(namespace);
     const found = await this.#findFiles(objects);
     const request = digest(JSON.stringify([found, this.#givenSchema, this.#reading, onChange, reload, unknownFields]));
@@ -147,7 +150,7 @@ export class Load {
       files,
       reading: this.#reading,
       replaces: onChange === "replace",
-      addsFields: unknownFields === "add",
+      unknownFields,
     };
     // Written before the run starts, and never while one is open.
     mkdirSync(dirname(path), { recursive: true });

@@ -1,3 +1,4 @@
+import type { UnknownFields } from "../../core/bigquery/options.ts";
 import type { CsvOptions, JsonOptions, XmlOptions } from "../../core/formats/index.ts";
 import type { StoredObject } from "../../core/ports/objects.ts";
 import type { TableSchema } from "../../core/ports/warehouse.ts";
@@ -23,5 +24,5 @@ export interface LoadSpec {
   /** Whether each row records its file, and takes the place of that file's earlier rows. */
   replaces: boolean;
   reading: ReadingOptions;
-  addsFields: boolean;
+  unknownFields: UnknownFields;
 }

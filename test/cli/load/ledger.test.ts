@@ -133,3 +133,10 @@ test("a corrupt file within --max-bad-rows is one dead letter, and once mended i
   expect(await load("*")).toMatchObject({ filesSkipped: 2, letters: [] });
   expect(await rows()).toEqual([{ id: "1" }, { id: "2" }]);
 });
+
+test("columns that the table lacks can be kept in a JSON column", async () => {
+  const { load, rows } = shop({ "a.csv": "id\n1\n", "b.csv": "id,size\n2,XL\n", "c.jsonl": '{"id":3,"n":[1]}\n' });
+  await load("a.csv");
+  for (const name of ["b.csv", "c.jsonl"]) await load(name, { unknownInto: "extra" });
+  expect((await rows()).map(({ extra }) => extra)).toEqual([null, '{"size":"XL"}', '{"n":[1]}']);
+});
