@@ -3,9 +3,12 @@ import type { TableReference, TableSchema } from "./warehouse.ts";
 /** A row that has passed its schema's check, with every value in the form that pipelines see. */
 export type TypedRow = Record<string, unknown>;
 
+/** A row as a JSON load file holds it, with its line ending. */
+export type RowLine = string;
+
 export interface InsertRow {
   insertId: string;
-  row: TypedRow;
+  row: RowLine;
 }
 
 export interface RowError {
@@ -21,7 +24,7 @@ export interface AppendRequest {
   /** How many rows the stream must hold already. The default stream takes none. */
   offset?: number;
   schema: TableSchema;
-  rows: TypedRow[];
+  rows: RowLine[];
 }
 
 export interface ReadRequest {
@@ -42,7 +45,7 @@ export interface ReadSession {
 }
 
 /** Avro records, end to end. */
-export interface AvroRows {
+export interface AvroBlock {
   bytes: Uint8Array;
   rowCount: number;
 }
@@ -62,7 +65,7 @@ export interface WarehouseStreams {
   /** A snapshot of a table, which lasts six hours. */
   createReadSession: (request: ReadRequest) => Promise<ReadSession>;
   /** The next few megabytes of a stream, from its row `offset`. None means that it has ended. */
-  readRows: (stream: string, offset: number) => Promise<AvroRows[]>;
+  readRows: (stream: string, offset: number) => Promise<AvroBlock[]>;
 }
 
 /** A table as the Storage APIs name it. */

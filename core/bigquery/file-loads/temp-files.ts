@@ -111,14 +111,13 @@ export class AvroFile extends TempFile {
   }
 
   protected encode(row: unknown): void {
-    const bytes = this.#avro.encode(this.#read(row));
-    if (bytes.length > MAX_AVRO_ROW_BYTES) throw tooLarge("16 MB in Avro. Leave tempFileFormat out");
-    this.loose.reserve(bytes.length);
-    this.loose.length += bytes.copy(this.loose.bytes, this.loose.length);
+    const start = this.loose.length;
+    this.#avro.encode(this.#read(row), this.loose);
+    if (this.loose.length - start > MAX_AVRO_ROW_BYTES) throw tooLarge("16 MB in Avro. Leave tempFileFormat out");
   }
 
   protected takePiece(): Buffer {
-    return this.#avro.fileBlock([this.loose.take()], AVRO_SYNC, this.looseRows);
+    return this.#avro.fileBlock(this.loose.take(), this.looseRows, AVRO_SYNC);
   }
 }
 

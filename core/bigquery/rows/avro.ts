@@ -1,26 +1,31 @@
 import type { Schema, Type } from "avsc";
+import type { ByteBuffer } from "../../formats/byte-buffer.ts";
 import type { TableField, TableSchema } from "../../ports/warehouse.ts";
 import * as time from "./civil-time.ts";
 import * as decimals from "./decimals.ts";
 import { jsonText } from "./json-values.ts";
+import { memberwise } from "./row-mapping.ts";
 import { standardType } from "../schema/schema.ts";
 
 type Row = Record<string, unknown>;
 type Convert = (value: never) => unknown;
 
 export interface AvroOptions {
-  /** Load jobs take a DATETIME as `local-timestamp-micros`. Exports and the Read API give it as text. */
-  datetimeAsText?: boolean;
+  /**
+   * As BigQuery writes Avro, rather than as it loads it: a DATETIME is text. The rows are then those of a `RowPage`.
+   * Without `logicalTypes`, a DATE and a TIME are text too, and a TIMESTAMP is a bare long.
+   */
+  exported?: { logicalTypes: boolean };
 }
 
-/** Rows are in the form that `rowReader` gives. */
 export interface AvroRows {
   avroSchema: object;
-  encode(row: Row): Buffer;
+  /** Adds a row, in the form that `rowReader` gives, to `out`. */
+  encode(row: Row, out: ByteBuffer): void;
   /** The start of an uncompressed container file. `sync` is its 16-byte marker. */
   fileHeader(sync: Buffer): Buffer;
   /** One block of that file. BigQuery takes up to 16 MB in one. */
-  fileBlock(encodedRows: Buffer[], sync: Buffer, rowCount?: number): Buffer;
+  fileBlock(encodedRows: Buffer, rowCount: number, sync: Buffer): Buffer;
 }
 
 const AVRO_NAME = /^[A-Za-z_]\w*$/;
@@ -63,15 +68,19 @@ export async function avroRows(schema: TableSchema, options: AvroOptions = {}): 
   );
   return {
     avroSchema: avroSchema as object,
-    encode: (row) => type.toBuffer(convert(row as never)),
+    encode(row, out) {
+      const record = convert(row as never);
+      let end;
+      // A negative result is the number of bytes that were lacking.
+      while ((end = type.encode(record, out.bytes, out.length)) < 0) out.reserve(out.bytes.length - out.length - end);
+      out.length = end;
+    },
     fileHeader(sync) {
       const entries = { "avro.schema": Buffer.from(JSON.stringify(avroSchema)), "avro.codec": Buffer.from("null") };
       return Buffer.concat([Buffer.from("Obj\x01"), metadata.toBuffer(entries), sync]);
     },
-    fileBlock(rows, sync, rowCount = rows.length) {
-      const size = rows.reduce((bytes, row) => bytes + row.length, 0);
-      return Buffer.concat([long.toBuffer(BigInt(rowCount)), long.toBuffer(BigInt(size)), ...rows, sync]);
-    },
+    fileBlock: (rows, rowCount, sync) =>
+      Buffer.concat([long.toBuffer(BigInt(rowCount)), long.toBuffer(BigInt(rows.length)), rows, sync]),
   };
 }
 
@@ -82,14 +91,9 @@ interface Mapping {
 
 function recordMapping(fields: TableField[], name: string, options: AvroOptions): Mapping {
   const mappings = fields.map((field, i) => fieldMapping(field, `${name}_${i}`, options));
-  const empty: Row = Object.fromEntries(fields.map((field) => [field.name, null]));
   return {
     avro: { type: "record", name, fields: fields.map((field, i) => ({ name: field.name, type: mappings[i].avro })) },
-    convert(record: Row) {
-      const converted = { ...empty };
-      fields.forEach((field, i) => (converted[field.name] = mappings[i].convert(record[field.name] as never)));
-      return converted;
-    },
+    convert: memberwise(fields.map((field, i) => [field.name, mappings[i].convert])),
   };
 }
 
@@ -103,22 +107,29 @@ function fieldMapping(field: TableField, recordName: string, options: AvroOption
     : { avro: ["null", avro], convert: (value) => (value === null ? null : convert(value)) };
 }
 
-function scalarMapping(type: string, options: AvroOptions): Mapping {
+function scalarMapping(type: string, { exported }: AvroOptions): Mapping {
   const micros = (logicalType: string, convert: Convert): Mapping => ({ avro: { type: "long", logicalType }, convert });
   const decimal = (precision: number, scale: number): Mapping => ({
     avro: { type: "bytes", logicalType: "decimal", precision, scale },
     convert: (text: string) => decimals.unscaledToBytes(decimals.decimalToUnscaled(text, scale)),
   });
+  if (exported?.logicalTypes === false) {
+    if (type === "TIMESTAMP") return { avro: "long", convert: time.timestampToMicros };
+    if (type === "DATE" || type === "TIME") return { avro: "string", convert: same };
+  }
   switch (type) {
     case "INT64":
     case "BIGINT":
       return { avro: "long", convert: BigInt };
     case "FLOAT64":
-      return { avro: "double", convert: same };
+      return { avro: "double", convert: Number };
     case "BOOL":
       return { avro: "boolean", convert: same };
     case "BYTES":
-      return { avro: "bytes", convert: (bytes: Uint8Array) => Buffer.from(bytes) };
+      return {
+        avro: "bytes",
+        convert: exported ? (text: string) => Buffer.from(text, "base64") : (bytes: Uint8Array) => Buffer.from(bytes),
+      };
     case "NUMERIC":
       return decimal(38, decimals.NUMERIC_SCALE);
     case "BIGNUMERIC":
@@ -130,10 +141,10 @@ function scalarMapping(type: string, options: AvroOptions): Mapping {
     case "TIMESTAMP":
       return micros("timestamp-micros", time.timestampToMicros);
     case "DATETIME":
-      if (options.datetimeAsText) return { avro: { type: "string", logicalType: "datetime" }, convert: same };
+      if (exported) return { avro: { type: "string", logicalType: "datetime" }, convert: same };
       return micros("local-timestamp-micros", time.timestampToMicros);
     case "JSON":
-      return { avro: { type: "string", sqlType: "JSON" }, convert: (value) => jsonText(value) };
+      return { avro: { type: "string", sqlType: "JSON" }, convert: exported ? same : (value) => jsonText(value) };
     default:
       return { avro: type === "GEOGRAPHY" ? { type: "string", sqlType: type } : "string", convert: same };
   }

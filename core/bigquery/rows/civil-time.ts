@@ -92,7 +92,11 @@ export function dateToDays(date: string): number {
 }
 
 export function daysToDate(days: number): string {
-  return new Date(days * DAY_MS).toISOString().slice(0, -14);
+  const date = new Date(days * DAY_MS);
+  const year = date.getUTCFullYear();
+  // `toISOString` is several times slower.
+  if (year >= 1000 && year <= 9999) return `${year}-${pad(date.getUTCMonth() + 1)}-${pad(date.getUTCDate())}`;
+  return date.toISOString().slice(0, -14);
 }
 
 /** Microseconds since midnight. */

@@ -1,3 +1,4 @@
+import { compile, literal, propertyKey } from "../../base/compile.ts";
 import { WeirflowError } from "../../base/errors.ts";
 import { findField, standardType } from "../schema/schema.ts";
 import { parseJson } from "../../formats/json/parse.ts";
@@ -13,6 +14,12 @@ export type Naming = (field: TableField, path: number[]) => string;
 const ownName: Naming = (field) => field.name;
 
 export const JSON_FROM_TEXT: Conversions = { JSON: (text: string) => parseJson(text, true) };
+
+/** A function that copies the named members of a record, each through its own conversion. */
+export function memberwise(members: [name: string, convert: (value: never) => unknown][]): (record: never) => TypedRow {
+  const properties = members.map(([name], i) => `${propertyKey(name)}: converters[${i}](record[${literal(name)}])`);
+  return compile(`(record) => ({ ${properties.join(",\n")} })`, { converters: members.map(([, convert]) => convert) });
+}
 
 /** Turns rows into another form, value by value, through records and arrays. Fields that `fields` lacks are left out. */
 export function rowMapper(

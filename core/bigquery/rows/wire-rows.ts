@@ -1,6 +1,28 @@
+import { parseJson } from "../../formats/json/parse.ts";
+import type { RowLine, TypedRow } from "../../ports/streams.ts";
+import type { TableField } from "../../ports/warehouse.ts";
 import { dateToDays, daysToDate, microsToTimestamp, timestampToMicros } from "./civil-time.ts";
 import { jsonText } from "./json-values.ts";
 import { type Conversions, JSON_FROM_TEXT } from "./row-mapping.ts";
+import { encoderFor } from "./row-encoder.ts";
+import { rowReader } from "./values.ts";
+
+export function lineReader(fields: TableField[]): (line: RowLine) => TypedRow {
+  const read = rowReader(fields, { wideIntegers: true });
+  return (line) => read(parseJson(line, true));
+}
+
+/** For a row that came over the wire. One that does not fit stays as it came, for the warehouse to refuse. */
+export function lineWriter(fields: TableField[]): (row: TypedRow) => RowLine {
+  const encode = encoderFor(fields);
+  return (row) => {
+    try {
+      return encode(row);
+    } catch {
+      return `${jsonText(row)}\n`;
+    }
+  };
+}
 
 /** Rows as JSON can carry them exactly, which is how `insertAll` takes them. */
 export const TO_JSON: Conversions = {

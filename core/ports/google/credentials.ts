@@ -1,3 +1,4 @@
+import type { ChannelCredentials } from "@grpc/grpc-js";
 import type { AuthClient } from "google-auth-library";
 import { messageOf } from "../../base/errors.ts";
 import { ServiceError } from "../service-error.ts";
@@ -23,10 +24,19 @@ export async function authClientFor({ projectId, endpoint }: Connection): Promis
   }
 }
 
+/** A client may have its own copy of the auth library, whose classes TypeScript takes for others. */
+export type GrpcOptions = {
+  projectId: string;
+  authClient: never;
+  apiEndpoint?: string;
+  port?: number;
+  sslCreds?: ChannelCredentials;
+};
+
 /** The options of one of Google's generated gRPC clients. */
-export async function grpcOptions(connection: Connection): Promise<object> {
+export async function grpcOptions(connection: Connection): Promise<GrpcOptions> {
   const { projectId, endpoint } = connection;
-  const options = { projectId, authClient: await authClientFor(connection) };
+  const options = { projectId, authClient: (await authClientFor(connection)) as never };
   if (endpoint === undefined) return options;
   const { credentials } = await import("@grpc/grpc-js");
   const { hostname, port } = new URL(`http://${hostOf(endpoint)}`);

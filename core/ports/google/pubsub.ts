@@ -1,7 +1,7 @@
 // The package's index would also load its subscribers and OpenTelemetry.
 import { PublisherClient } from "@google-cloud/pubsub/build/src/v1/publisher_client.js";
 import { checkMessages, type Message, messageBytes, type Messages, topicPath } from "../messages.ts";
-import { type Connection, grpcOptions } from "./credentials.ts";
+import { type Connection, type GrpcOptions, grpcOptions } from "./credentials.ts";
 import { grpcError } from "./grpc-errors.ts";
 
 const MAX_REQUEST_MESSAGES = 1000;
@@ -14,7 +14,7 @@ const CALL_OPTIONS = { timeout: 60_000, isBundling: false };
 const KEEPALIVE = { "grpc.keepalive_time_ms": 300_000, "grpc.keepalive_timeout_ms": 20_000 };
 
 /** For any of Pub/Sub's generated clients. */
-export async function pubsubOptions(connection: Connection): Promise<object> {
+export async function pubsubOptions(connection: Connection): Promise<GrpcOptions> {
   return { ...KEEPALIVE, ...(await grpcOptions(connection)) };
 }
 

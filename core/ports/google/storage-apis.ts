@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { adapt, BigQueryReadClient, BigQueryWriteClient, type protos } from "@google-cloud/bigquery-storage";
 import { namesIn, rowMapper } from "../../bigquery/rows/row-mapping.ts";
-import { TO_PROTO } from "../../bigquery/rows/wire-rows.ts";
+import { lineReader, TO_PROTO } from "../../bigquery/rows/wire-rows.ts";
 import { schemaForBigQuery } from "../../bigquery/schema/schema.ts";
 import { ServiceError } from "../service-error.ts";
-import { type AppendRequest, type AvroRows, tableOfPath, tablePath, type WarehouseStreams } from "../streams.ts";
+import { type AppendRequest, type AvroBlock, tableOfPath, tablePath, type WarehouseStreams } from "../streams.ts";
 import { type Connection, grpcOptions } from "./credentials.ts";
 import { grpcError } from "./grpc-errors.ts";
 import { messageType } from "./proto-rows.ts";
@@ -89,7 +89,8 @@ async function append(
   );
   const { type, tree } = messageType(protoDescriptor);
   const toMessage = rowMapper(fields, TO_PROTO, { to: namesIn(tree, (node) => node.children) });
-  const serializedRows = rows.map((row) => type.encode(toMessage(row)).finish());
+  const read = lineReader(fields);
+  const serializedRows = rows.map((row) => type.encode(toMessage(read(row))).finish());
 
   const headers = { "x-goog-request-params": `write_stream=${encodeURIComponent(stream)}` };
   const connection = client.appendRows({ ...CALL, otherArgs: { headers } });
@@ -110,9 +111,9 @@ async function append(
   }
 }
 
-async function readPage(client: BigQueryReadClient, readStream: string, offset: number): Promise<AvroRows[]> {
+async function readPage(client: BigQueryReadClient, readStream: string, offset: number): Promise<AvroBlock[]> {
   const replies = client.readRows({ readStream, offset });
-  const blocks: AvroRows[] = [];
+  const blocks: AvroBlock[] = [];
   let sizeBytes = 0;
   // Cancelling is reported as an error too, after nobody is reading any more.
   replies.on("error", () => {});

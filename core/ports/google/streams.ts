@@ -1,5 +1,5 @@
 import { rowMapper } from "../../bigquery/rows/row-mapping.ts";
-import { TO_JSON } from "../../bigquery/rows/wire-rows.ts";
+import { lineReader, TO_JSON } from "../../bigquery/rows/wire-rows.ts";
 import { lazyPort } from "../lazy.ts";
 import type { WarehouseStreams } from "../streams.ts";
 import type { TableReference } from "../warehouse.ts";
@@ -26,9 +26,10 @@ export function googleStreams(
   const apis = lazyPort(async () => (opened = await (await import("./storage-apis.ts")).storageApis(storage)));
   return {
     async insertAll(table, schema, rows) {
+      const read = lineReader(schema.fields);
       const toJson = rowMapper(schema.fields, TO_JSON);
       const { insertErrors = [] } = await post(table, {
-        rows: rows.map(({ insertId, row }) => ({ insertId, json: toJson(row) })),
+        rows: rows.map(({ insertId, row }) => ({ insertId, json: toJson(read(row)) })),
       });
       return insertErrors.map(({ index = 0, errors = [] }) => {
         const { reason = "backendError", message = "" } =

@@ -1,8 +1,5 @@
 import type { StagedRow, StreamItem, StreamTarget } from "../../../core/bigquery/streaming/stream-items.ts";
-import { rowReader } from "../../../core/bigquery/rows/values.ts";
-import { parseJson } from "../../../core/formats/json/parse.ts";
 import type { Objects } from "../../../core/ports/objects.ts";
-import type { TypedRow } from "../../../core/ports/streams.ts";
 import { readFrames } from "../../../core/runtime/protocol/blocks.ts";
 import type { Origin } from "../../../core/runtime/source.ts";
 
@@ -72,9 +69,4 @@ export async function* requestsOf(
     }
   }
   if (request) yield request;
-}
-
-export function typedRows({ schema }: StreamTarget, rows: NumberedRow[]): TypedRow[] {
-  const read = rowReader(schema.fields, { wideIntegers: true });
-  return rows.map(({ json }) => read(parseJson(json, true)));
 }

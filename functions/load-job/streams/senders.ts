@@ -3,7 +3,7 @@ import type { StreamMethod, StreamTarget } from "../../../core/bigquery/streamin
 import { isServiceError, ServiceError, unless } from "../../../core/ports/service-error.ts";
 import { defaultStream, type RowError } from "../../../core/ports/streams.ts";
 import type { Runtime } from "../../../core/runtime/runtime.ts";
-import { type NumberedRow, type RequestLimits, typedRows } from "./requests.ts";
+import type { NumberedRow, RequestLimits } from "./requests.ts";
 
 /** A write stream, stored before anything is appended to it. */
 export interface WriteStream {
@@ -48,7 +48,7 @@ const inserts: Sender = {
   needsStream: false,
   async send({ warehouse }, target, rows, { batchId }) {
     const { table, schema, insertRetryStrategy: strategy } = target;
-    const request = typedRows(target, rows).map((row, i) => ({ insertId: `${batchId}-${rows[i].position}`, row }));
+    const request = rows.map(({ position, json }) => ({ insertId: `${batchId}-${position}`, row: json }));
     const errors = await unless("not-found", warehouse.insertAll(table, schema, request));
     // A new table takes some minutes to be seen by inserts.
     if (!errors) return { refused: [], unsent: rows.map((_, i) => i), backsOff: true };
@@ -69,7 +69,7 @@ const appends = (needsStream: boolean): Sender => ({
       stream: stream?.name ?? defaultStream(target.table),
       offset: stream?.offset,
       schema: target.schema,
-      rows: typedRows(target, rows),
+      rows: rows.map(({ json }) => json),
     };
     // "Already exists" means that an earlier attempt appended these very rows.
     const refused = (await unless("conflict", warehouse.appendRows(request)).catch(waitForNewTable(stream))) ?? [];

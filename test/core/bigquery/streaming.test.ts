@@ -55,7 +55,12 @@ describe.each(ADAPTERS)("on %s", (adapter) => {
     await project.createTable("shop.orders", { schema });
     const stream = await real.createWriteStream(orders, "PENDING");
     const append = (offset: number | undefined, name = stream) =>
-      real.appendRows({ stream: name, offset, schema: { fields: [{ name: "id", type: "INT64" }] }, rows: numbered(2) });
+      real.appendRows({
+        stream: name,
+        offset,
+        schema: { fields: [{ name: "id", type: "INT64" }] },
+        rows: ['{"id":0}\n', '{"id":1}\n'],
+      });
     expect(await append(0)).toEqual([]);
     await expect(append(0)).rejects.toMatchObject({ kind: "conflict" });
     await expect(append(3)).rejects.toMatchObject({ kind: "rejected", reason: "OUT_OF_RANGE" });

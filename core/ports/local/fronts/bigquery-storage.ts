@@ -5,7 +5,7 @@ import grpc from "@grpc/grpc-js";
 import { fromJSON } from "@grpc/proto-loader";
 import { messageOf } from "../../../base/errors.ts";
 import { rowMapper } from "../../../bigquery/rows/row-mapping.ts";
-import { FROM_PROTO } from "../../../bigquery/rows/wire-rows.ts";
+import { FROM_PROTO, lineWriter } from "../../../bigquery/rows/wire-rows.ts";
 import { findField } from "../../../bigquery/schema/schema.ts";
 import { type FieldTree, messageType } from "../../google/proto-rows.ts";
 import { ServiceError } from "../../service-error.ts";
@@ -128,8 +128,9 @@ async function append(warehouse: Warehouse, { writeStream, offset, protoRows }: 
   const typed = rowMapper(fields, FROM_PROTO, {
     from: (_, path) => path.reduce((node, i) => node.children[i], tree).name,
   });
+  const toLine = lineWriter(fields);
   const rows = protoRows!.rows!.serializedRows!.map((bytes) =>
-    typed(type.toObject(type.decode(bytes), { longs: String })),
+    toLine(typed(type.toObject(type.decode(bytes), { longs: String }))),
   );
   const request = {
     stream: writeStream!,

@@ -1,4 +1,5 @@
 import { JSON_FROM_TEXT, rowMapper } from "../../../bigquery/rows/row-mapping.ts";
+import { lineWriter } from "../../../bigquery/rows/wire-rows.ts";
 import { baseTable } from "../../../bigquery/destinations/table-spec.ts";
 import type { InsertAllBody, InsertAllReply } from "../../google/streams.ts";
 import { type TableReference, type Warehouse, warehouseError } from "../../warehouse.ts";
@@ -14,10 +15,11 @@ export async function insertAll(
   // Only the columns that hold JSON are mapped, so that a field with no column is still there to be refused.
   const withJson = schema.fields.filter((field) => JSON.stringify(field).includes('"type":"JSON"'));
   const parsed = rowMapper(withJson, JSON_FROM_TEXT);
+  const toLine = lineWriter(schema.fields);
   const errors = await warehouse.insertAll(
     reference,
     schema,
-    rows.map(({ insertId, json }) => ({ insertId, row: { ...json, ...parsed(json) } })),
+    rows.map(({ insertId, json }) => ({ insertId, row: toLine({ ...json, ...parsed(json) }) })),
   );
   return errors.length === 0 ? {} : { insertErrors: errors.map(({ index, ...error }) => ({ index, errors: [error] })) };
 }

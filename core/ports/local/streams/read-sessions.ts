@@ -1,8 +1,8 @@
 import { HOUR_MS } from "../../../base/time.ts";
-import { JSON_FROM_TEXT, rowMapper, selectFields } from "../../../bigquery/rows/row-mapping.ts";
+import { rowMapper, selectFields } from "../../../bigquery/rows/row-mapping.ts";
 import { avroRows } from "../../../bigquery/rows/avro.ts";
-import { rowReader } from "../../../bigquery/rows/values.ts";
-import type { AvroRows, ReadRequest, ReadSession } from "../../streams.ts";
+import { ByteBuffer } from "../../../formats/byte-buffer.ts";
+import type { AvroBlock, ReadRequest, ReadSession } from "../../streams.ts";
 import { type TableField, warehouseError } from "../../warehouse.ts";
 import { translateGoogleSql } from "../googlesql/index.ts";
 import { fieldsOf, sqlNameOf } from "../warehouse/catalogue.ts";
@@ -24,6 +24,7 @@ const SESSION_MS = 6 * HOUR_MS;
 const MIN_ROWS_PER_STREAM = 1000;
 const ROWS_PER_REPLY = 1000;
 const ROWS_PER_PAGE = 20 * ROWS_PER_REPLY;
+const AS_EXPORTED = { exported: { logicalTypes: true } };
 
 const snapshotOf = (id: string): string => `"${CATALOGUE_SCHEMA}"."session-${id}"`;
 
@@ -53,10 +54,7 @@ export async function createReadSession(
   }
   const table = catalogue.get(reference);
   const fields = fieldsOf(table);
-  const { avroSchema } = await avroRows(
-    { fields: withAvroNames(selectFields(fields, selectedFields)) },
-    { datetimeAsText: true },
-  );
+  const { avroSchema } = await avroRows({ fields: withAvroNames(selectFields(fields, selectedFields)) }, AS_EXPORTED);
   const options = {
     projectId: reference.projectId,
     getTable: async () => table.resource,
@@ -87,7 +85,7 @@ export async function readSessionRows(
   { catalogue: { database }, now }: JobContext,
   stream: string,
   offset: number,
-): Promise<AvroRows[]> {
+): Promise<AvroBlock[]> {
   const [, id = "", index] = /\/sessions\/(\w+)\/streams\/(\d+)$/.exec(stream) ?? [];
   const [session] = await database.records<Session>("read-session", id);
   if (!session || session.expiresAt <= now) throw warehouseError("notFound", `Not found: stream ${stream}`);
@@ -97,13 +95,14 @@ export async function readSessionRows(
 
   const selected = selectFields(session.fields, session.selectedFields);
   const fields = withAvroNames(selected);
-  const select = rowMapper(selected, JSON_FROM_TEXT, { to: avroName });
-  const read = rowReader(fields, { wideIntegers: true });
-  const avro = await avroRows({ fields }, { datetimeAsText: true });
-  const replies: AvroRows[] = [];
+  const select = rowMapper(selected, {}, { to: avroName });
+  const avro = await avroRows({ fields }, AS_EXPORTED);
+  const out = new ByteBuffer();
+  const replies: AvroBlock[] = [];
   while (printed.length > 0) {
-    const encoded = printed.splice(0, ROWS_PER_REPLY).map((row) => avro.encode(read(select(row))));
-    replies.push({ bytes: Buffer.concat(encoded), rowCount: encoded.length });
+    const rows = printed.splice(0, ROWS_PER_REPLY);
+    for (const row of rows) avro.encode(select(row), out);
+    replies.push({ bytes: out.take(), rowCount: rows.length });
   }
   return replies;
 }

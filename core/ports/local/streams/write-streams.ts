@@ -1,16 +1,23 @@
-import { decodeValue, encodeValue } from "../../../base/codec.ts";
 import { messageOf } from "../../../base/errors.ts";
 import { HOUR_MS, MINUTE_MS } from "../../../base/time.ts";
-import { encoderFor } from "../../../bigquery/rows/row-encoder.ts";
 import type { Clock } from "../../index.ts";
 import { ServiceError } from "../../service-error.ts";
-import { type AppendRequest, type RowError, tableOfPath, tablePath, type TypedRow } from "../../streams.ts";
+import {
+  type AppendRequest,
+  type InsertRow,
+  type RowError,
+  type RowLine,
+  tableOfPath,
+  tablePath,
+} from "../../streams.ts";
 import { type TableField, type TableReference, warehouseError } from "../../warehouse.ts";
-import { MemoryObjects } from "../memory-objects.ts";
 import { fieldsOf } from "../warehouse/catalogue.ts";
+import { CATALOGUE_SCHEMA } from "../warehouse/database.ts";
 import type { JobContext } from "../warehouse/job-context.ts";
-import { runLoad } from "../warehouse/load-job.ts";
+import { CheckedFiles, lineChecker } from "../warehouse/json-source.ts";
 import { splitDecorator } from "../warehouse/names.ts";
+import { sameFields } from "../warehouse/schemas.ts";
+import { writeTable } from "../warehouse/write-table.ts";
 
 interface WriteStream {
   type: "COMMITTED" | "PENDING";
@@ -18,7 +25,8 @@ interface WriteStream {
   /** A table that is made anew under the same name has none of the old one's streams. */
   tableCreated?: string;
   rows: number;
-  appends: number;
+  /** The fields of each of its tables of pending rows. */
+  parts: TableField[][];
 }
 
 const MAX_INSERT_BYTES = 10_000_000;
@@ -38,11 +46,7 @@ export class LocalWriteStreams {
     this.#clock = clock;
   }
 
-  async insertAll(
-    context: JobContext,
-    table: TableReference,
-    rows: { insertId: string; row: TypedRow }[],
-  ): Promise<RowError[]> {
+  async insertAll(context: JobContext, table: TableReference, rows: InsertRow[]): Promise<RowError[]> {
     if (rows.length === 0 || rows.length > MAX_INSERT_ROWS)
       throw warehouseError("invalid", `A request takes 1 to ${MAX_INSERT_ROWS} rows.`);
     if (rows.some(({ insertId }) => insertId.length > MAX_INSERT_ID_LENGTH))
@@ -62,7 +66,8 @@ export class LocalWriteStreams {
       this.#insertIds.delete(id);
     }
     const ids = rows.map(({ insertId }) => `${tablePath(table)} ${insertId}`);
-    await this.#show(context, table, lines.filter((_, i) => !this.#insertIds.has(ids[i])).join(""));
+    const unseen = lines.filter((_, i) => !this.#insertIds.has(ids[i]));
+    await show(context, table, fields, selectLines(context, fields, unseen));
     for (const id of ids) if (!this.#insertIds.has(id)) this.#insertIds.set(id, context.now);
     return [];
   }
@@ -77,7 +82,7 @@ export class LocalWriteStreams {
     }
     this.#createdAt.push(context.now);
     const name = `${tablePath(table)}/streams/${this.#clock.nonce()}`;
-    store(context, name, { type, state: "open", tableCreated, rows: 0, appends: 0 });
+    store(context, name, { type, state: "open", tableCreated, rows: 0, parts: [] });
     return name;
   }
 
@@ -92,12 +97,20 @@ export class LocalWriteStreams {
         ? new ServiceError("conflict", message, { reason: "ALREADY_EXISTS" })
         : refused("OUT_OF_RANGE", message);
     }
-    const { lines, errors } = checkRows(fieldsOf(context.catalogue.get(table)), rows, MAX_APPEND_BYTES);
+    const fields = fieldsOf(context.catalogue.get(table));
+    const { lines, errors } = checkRows(fields, rows, MAX_APPEND_BYTES);
     if (errors.length > 0) return errors;
-    if (stream?.type === "PENDING")
-      context.catalogue.database.addRecord("stream-rows", `${name} ${stream.appends}`, encodeValue(lines.join("")));
-    else await this.#show(context, table, lines.join(""));
-    if (stream) store(context, name, { ...stream, rows: stream.rows + rows.length, appends: stream.appends + 1 });
+    const select = selectLines(context, fields, lines);
+    if (stream?.type !== "PENDING") await show(context, table, fields, select);
+    else if (select) {
+      const isNew = !sameFields(stream.parts.at(-1), fields);
+      if (isNew) stream.parts.push(fields);
+      const pending = pendingTable(name, stream.parts.length - 1);
+      await context.catalogue.database.run(
+        isNew ? `CREATE TABLE ${pending} AS ${select}` : `INSERT INTO ${pending} ${select}`,
+      );
+    }
+    if (stream) store(context, name, { ...stream, rows: stream.rows + rows.length });
     return [];
   }
 
@@ -113,43 +126,58 @@ export class LocalWriteStreams {
     if (stream.type !== "PENDING") throw refused("INVALID_STREAM_TYPE", `${name} is not a PENDING stream.`);
     if (stream.state === "open") throw refused("INVALID_STREAM_STATE", `${name} has not been finalized.`);
     if (stream.state === "committed") return;
-    for (let i = 0; i < stream.appends; i++) {
-      const [lines] = await database.records<string>("stream-rows", `${name} ${i}`);
-      await this.#show(context, tableOfPath(name), decodeValue(lines));
-      database.deleteRecord("stream-rows", `${name} ${i}`);
+    for (const [part, fields] of stream.parts.entries()) {
+      await show(context, tableOfPath(name), fields, `FROM ${pendingTable(name, part)}`);
+      database.defer(`DROP TABLE ${pendingTable(name, part)}`);
     }
     store(context, name, { ...stream, state: "committed" });
   }
-
-  /** Adds rows as a load does, but with no job and at no cost in quota. */
-  async #show(context: JobContext, destinationTable: TableReference, lines: string): Promise<void> {
-    if (lines === "") return;
-    const objects = new MemoryObjects(this.#clock);
-    const sourceUris = [objects.put("gs://stream/rows.json", lines).uri];
-    const load = {
-      sourceUris,
-      sourceFormat: "NEWLINE_DELIMITED_JSON",
-      destinationTable,
-      createDisposition: "CREATE_NEVER",
-    } as const;
-    await runLoad({ ...context, objects, chargePartitions() {} }, load);
-  }
 }
 
-function checkRows(fields: TableField[], rows: TypedRow[], maxBytes: number): { lines: string[]; errors: RowError[] } {
-  const encode = encoderFor(fields);
+/** Where a PENDING stream keeps the rows that it took while its table had one set of fields. */
+function pendingTable(stream: string, part: number): string {
+  return `"${CATALOGUE_SCHEMA}"."stream-${stream.split("/").at(-1)}-${part}"`;
+}
+
+function selectLines(context: JobContext, fields: TableField[], lines: string[]): string | undefined {
+  const files = new CheckedFiles(context);
+  files.addLines(Buffer.from(lines.join("")));
+  return files.select(fields);
+}
+
+/** Adds the rows of a query as a load does, but with no job and at no cost in quota. */
+async function show(
+  context: JobContext,
+  destinationTable: TableReference,
+  fields: TableField[],
+  rows: string | undefined,
+): Promise<void> {
+  await writeTable(
+    { ...context, chargePartitions() {} },
+    {
+      destinationTable,
+      createDisposition: "CREATE_NEVER",
+      writeDisposition: "WRITE_APPEND",
+      fields,
+      rows: async () => rows,
+    },
+  );
+}
+
+function checkRows(fields: TableField[], rows: RowLine[], maxBytes: number): { lines: string[]; errors: RowError[] } {
+  if (rows.reduce((bytes, row) => bytes + Buffer.byteLength(row), 0) > maxBytes) {
+    throw warehouseError("invalid", `The request is larger than ${maxBytes / 1e6} MB.`);
+  }
+  const check = lineChecker(fields);
   const errors: RowError[] = [];
   const lines = rows.map((row, index) => {
     try {
-      return encode(row);
+      return check(row);
     } catch (error) {
       errors.push({ index, reason: "invalid", message: messageOf(error) });
       return "";
     }
   });
-  if (lines.reduce((bytes, line) => bytes + Buffer.byteLength(line), 0) > maxBytes) {
-    throw warehouseError("invalid", `The request is larger than ${maxBytes / 1e6} MB.`);
-  }
   return { lines, errors };
 }
 

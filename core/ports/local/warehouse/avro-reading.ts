@@ -1,6 +1,7 @@
 // Avro's types as a load job sees them.
 import { daysToDate, microsToDatetime, microsToTime } from "../../../bigquery/rows/civil-time.ts";
 import { bytesToUnscaled, unscaledToDecimal } from "../../../bigquery/rows/decimals.ts";
+import { memberwise } from "../../../bigquery/rows/row-mapping.ts";
 import type { LoadConfiguration, TableField } from "../../warehouse.ts";
 import { invalid } from "./names.ts";
 
@@ -23,18 +24,7 @@ interface Reading extends Omit<TableField, "name"> {
   read: (value: never) => unknown;
 }
 
-/** A function that converts each member of a record. */
-export function recordConverter(
-  members: [name: string, convert: (value: never) => unknown][],
-): (record: never) => unknown {
-  return (record) => {
-    const converted: Record<string, unknown> = {};
-    for (const [name, convert] of members) converted[name] = convert(record[name]);
-    return converted;
-  };
-}
-
-export const same = (value: unknown): unknown => value;
+const same = (value: unknown): unknown => value;
 const BYTES: Reading = { type: "BYTES", read: (bytes: Buffer) => bytes.toString("base64") };
 const PRIMITIVES: Record<string, Reading | undefined> = {
   boolean: { type: "BOOL", read: same },
@@ -80,7 +70,7 @@ export function avroReading(
     return {
       type: "RECORD",
       fields: readings.map(({ read: _read, ...field }) => field),
-      read: recordConverter(readings.map(({ name, read }) => [name, read])),
+      read: memberwise(readings.map(({ name, read }) => [name, read])),
     };
   }
 

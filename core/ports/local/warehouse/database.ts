@@ -1,11 +1,12 @@
-import { type DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
+import type { DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
+import { duckdb } from "./duckdb.ts";
 import { literal } from "./names.ts";
 
 /** No dataset can have this name, so no table can collide with the records kept in it. */
 export const CATALOGUE_SCHEMA = "weirflow-catalogue";
 const RECORDS = `"${CATALOGUE_SCHEMA}".records`;
 
-type RecordKind = "table" | "job" | "unfinished-job" | "write-stream" | "stream-rows" | "read-session";
+type RecordKind = "table" | "job" | "unfinished-job" | "write-stream" | "read-session";
 
 /** One DuckDB connection, and JSON records that commit in the same transaction as rows. */
 export class Database {
@@ -21,7 +22,7 @@ export class Database {
   }
 
   static async open(path: string, scratchFolder: string): Promise<Database> {
-    const instance = await DuckDBInstance.create(":memory:", {
+    const instance = await duckdb.DuckDBInstance.create(":memory:", {
       autoinstall_known_extensions: "false",
       temp_directory: scratchFolder,
       // Choosing among these takes as long as the rest of a load.

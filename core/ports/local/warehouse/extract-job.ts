@@ -1,3 +1,6 @@
+import { randomBytes } from "node:crypto";
+import { avroRows } from "../../../bigquery/rows/avro.ts";
+import { ByteBuffer } from "../../../formats/byte-buffer.ts";
 import type { ExtractConfiguration, RowPage, TableField } from "../../warehouse.ts";
 import { fieldsOf, sqlNameOf } from "./catalogue.ts";
 import type { JobContext, JobStatistics } from "./job-context.ts";
@@ -7,6 +10,8 @@ import { wherePartition } from "./write-table.ts";
 
 const ROWS_PER_FILE = 250_000;
 const MAX_FILE_BYTES = 1024 ** 3;
+const AVRO_BLOCK_BYTES = 1024 * 1024;
+const SYNC_MARKER_BYTES = 16;
 
 type Batches = AsyncIterable<RowPage["rows"]>;
 
@@ -35,7 +40,7 @@ export async function runExtract(context: JobContext, extract: ExtractConfigurat
     try {
       const chunks =
         extract.destinationFormat === "AVRO"
-          ? (await import("./avro-writing.ts")).avroFile(batches, fields, extract.useAvroLogicalTypes ?? false)
+          ? avroFile(batches, fields, extract.useAvroLogicalTypes ?? false)
           : jsonLines(batches, fields);
       let sizeBytes = 0;
       for await (const chunk of chunks) {
@@ -51,6 +56,19 @@ export async function runExtract(context: JobContext, extract: ExtractConfigurat
     }
   }
   return { extract: { destinationUriFileCounts: fileCounts.map(String) } };
+}
+
+async function* avroFile(batches: Batches, fields: TableField[], logicalTypes: boolean): AsyncGenerator<Buffer> {
+  const avro = await avroRows({ fields }, { exported: { logicalTypes } });
+  const sync = randomBytes(SYNC_MARKER_BYTES);
+  const block = new ByteBuffer();
+  yield avro.fileHeader(sync);
+  for await (const rows of batches) {
+    for (let first = 0, next = 0; first < rows.length; first = next) {
+      while (next < rows.length && block.length < AVRO_BLOCK_BYTES) avro.encode(rows[next++], block);
+      yield avro.fileBlock(block.take(), next - first, sync);
+    }
+  }
 }
 
 async function* jsonLines(batches: Batches, fields: TableField[]): AsyncGenerator<Buffer> {

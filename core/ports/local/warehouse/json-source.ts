@@ -2,27 +2,31 @@ import { isUtf8 } from "node:buffer";
 import { appendFileSync } from "node:fs";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
+import { isWellFormed } from "../../../bigquery/rows/json-values.ts";
 import { readBytes, type StoredObject } from "../../objects.ts";
 import type { LoadConfiguration, TableField } from "../../warehouse.ts";
 import { FolderObjects } from "../folder-objects.ts";
+import { fileType, selectFromFile } from "./columns.ts";
 import { parseExactly } from "./exact-json.ts";
 import type { JobContext } from "./job-context.ts";
-import { invalid } from "./names.ts";
+import { invalid, literal } from "./names.ts";
 import { plainRowSkipper } from "./plain-rows.ts";
 import { rowRewriter } from "./strict-rows.ts";
 
 const MAX_ROW_BYTES = 100 * 1024 * 1024;
 /** A longer line could overflow the stack of the pattern that recognises plain rows. */
 const MAX_PLAIN_BYTES = 2 * 1024 * 1024;
+/** Text of this size is still made in the young generation, where it costs far less than a larger string. */
+const PIECE_BYTES = 64 * 1024;
 const NEWLINE = 0x0a;
 /** DuckDB would take a path with one of these for a pattern. */
 const GLOB_CHARACTER = /[*?[]/;
 
 /** Files of checked rows, for DuckDB to read in order. */
 export class CheckedFiles {
-  readonly paths: string[] = [];
+  readonly #paths: string[] = [];
   /** No line is longer. */
-  longestLineBytes = 0;
+  #longestLineBytes = 0;
   readonly #context: JobContext;
   #scratch: string | undefined;
 
@@ -31,17 +35,36 @@ export class CheckedFiles {
   }
 
   addFile(path: string, longestLineBytes: number): void {
-    this.longestLineBytes = Math.max(this.longestLineBytes, longestLineBytes);
-    this.paths.push(path);
+    this.#longestLineBytes = Math.max(this.#longestLineBytes, longestLineBytes);
+    this.#paths.push(path);
     this.#scratch = undefined;
   }
 
   addLines(lines: Buffer): void {
     if (lines.length === 0) return;
-    if (!this.#scratch) this.paths.push((this.#scratch = this.#context.scratchFile()));
-    this.longestLineBytes = Math.max(this.longestLineBytes, lines.length);
+    if (!this.#scratch) this.#paths.push((this.#scratch = this.#context.scratchFile()));
+    this.#longestLineBytes = Math.max(this.#longestLineBytes, lines.length);
     appendFileSync(this.#scratch, lines);
   }
+
+  /** A query for the rows as they are stored, or undefined if there are none. */
+  select(fields: TableField[]): string | undefined {
+    if (this.#paths.length === 0) return undefined;
+    const columns = fields.map((field) => `${literal(field.name)}: ${literal(fileType(field))}`);
+    return `SELECT ${selectFromFile(fields)} FROM read_json([${this.#paths.map(literal).join()}],
+      columns = {${columns.join()}}, format = 'newline_delimited', records = true, compression = 'uncompressed',
+      hive_partitioning = false, maximum_object_size = ${this.#longestLineBytes + 1024})`;
+  }
+}
+
+/** A function that gives one line as DuckDB may read it, or throws as BigQuery does. */
+export function lineChecker(fields: TableField[]): (line: string) => string {
+  const skipPlainRows = plainRowSkipper(fields);
+  const rewrite = rowRewriter(fields, {});
+  return (line) => {
+    const mayBePlain = line.length <= MAX_PLAIN_BYTES && line.indexOf("\n") === line.length - 1 && isWellFormed(line);
+    return mayBePlain && skipPlainRows(line, 0) > 0 ? line : rewrite(parseExactly(line));
+  };
 }
 
 export async function checkJsonFiles(
@@ -126,7 +149,12 @@ async function* wholeLines(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Bu
     if (unfinishedBytes + (firstEnd || chunk.length) > MAX_ROW_BYTES) throw invalid("A row is larger than 100 MB.");
     const lastEnd = chunk.lastIndexOf(NEWLINE) + 1;
     if (lastEnd > 0) {
-      yield Buffer.concat([...unfinished, chunk.subarray(0, lastEnd)]);
+      // Only the line that spans chunks is copied.
+      yield Buffer.concat([...unfinished, chunk.subarray(0, firstEnd)]);
+      for (let start = firstEnd, end; start < lastEnd; start = end) {
+        end = chunk.indexOf(NEWLINE, Math.min(start + PIECE_BYTES, lastEnd - 1)) + 1;
+        yield chunk.subarray(start, end);
+      }
       [unfinished, unfinishedBytes] = [[], 0];
     }
     unfinished.push(chunk.subarray(lastEnd));

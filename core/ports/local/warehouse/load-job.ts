@@ -1,11 +1,10 @@
 import { listObjects, type Objects, type StoredObject } from "../../objects.ts";
 import { type LoadConfiguration, type TableField, warehouseError } from "../../warehouse.ts";
 import { fieldsOf } from "./catalogue.ts";
-import { fileType, selectFromFile } from "./columns.ts";
 import type { JobContext, JobStatistics } from "./job-context.ts";
 import { type CheckedFiles, checkJsonFiles } from "./json-source.ts";
 import { layoutOf } from "./layout.ts";
-import { invalid, literal, splitDecorator } from "./names.ts";
+import { invalid, splitDecorator } from "./names.ts";
 import { checkedFields, findField } from "./schemas.ts";
 import { writeTable } from "./write-table.ts";
 
@@ -35,7 +34,7 @@ export async function runLoad(context: JobContext, load: LoadConfiguration): Pro
     fields: loaded,
     layout: layoutOf(load),
     properties: load.destinationTableProperties,
-    rows: async () => selectRows(files ?? (await checkJsonFiles(context, sources, loaded, load)), loaded),
+    rows: async () => (files ?? (await checkJsonFiles(context, sources, loaded, load))).select(loaded),
   });
   return { load: { outputRows: String(outputRows) } };
 }
@@ -66,12 +65,4 @@ async function findSources(objects: Objects, uris: string[]): Promise<StoredObje
     if (sources.length === before) throw warehouseError("notFound", `Not found: URI ${uri}`);
   }
   return sources;
-}
-
-function selectRows({ paths, longestLineBytes }: CheckedFiles, fields: TableField[]): string | undefined {
-  if (paths.length === 0) return undefined;
-  const columns = fields.map((field) => `${literal(field.name)}: ${literal(fileType(field))}`);
-  return `SELECT ${selectFromFile(fields)} FROM read_json([${paths.map(literal).join()}], columns = {${columns.join()}},
-    format = 'newline_delimited', records = true, compression = 'uncompressed', hive_partitioning = false,
-    maximum_object_size = ${longestLineBytes + 1024})`;
 }

@@ -1,10 +1,13 @@
 // From DuckDB's types to BigQuery's, for the results of queries and the tables that they create.
-import { type DuckDBType, DuckDBTypeId } from "@duckdb/node-api";
+import type { DuckDBType } from "@duckdb/node-api";
 import { duckdbIdentifier as quote, type TableField } from "../../warehouse.ts";
 import { storedType } from "./columns.ts";
 import type { Database } from "./database.ts";
+import { duckdb } from "./duckdb.ts";
 import { PARTITION_TIME } from "./layout.ts";
 import { findField } from "./schemas.ts";
+
+const { DuckDBTypeId } = duckdb;
 
 const TYPE_NAMES: [RegExp, string][] = [
   [/^U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)$/, "INT64"],

@@ -1,5 +1,4 @@
 // Runs DuckDB's SQL, and keeps the catalogue true to whatever it did.
-import { listValue, LIST, StatementType, VARCHAR } from "@duckdb/node-api";
 import { preview } from "../../../base/errors.ts";
 import {
   duckdbIdentifier as quote,
@@ -12,6 +11,7 @@ import {
 import { type Catalogue, fieldsOf, sqlNameOf, type StoredTable } from "./catalogue.ts";
 import { storedType } from "./columns.ts";
 import { CATALOGUE_SCHEMA } from "./database.ts";
+import { duckdb } from "./duckdb.ts";
 import type { JobContext } from "./job-context.ts";
 import { checkLayout } from "./layout.ts";
 import { checkTableName, tableKey } from "./names.ts";
@@ -129,10 +129,11 @@ async function isQuery({ database }: Catalogue, statement: string): Promise<bool
   const prepared = await database.connection.prepare(statement);
   const { statementType } = prepared;
   prepared.destroySync();
-  return statementType === StatementType.SELECT;
+  return statementType === duckdb.StatementType.SELECT;
 }
 
 async function execute({ database }: Catalogue, statement: string, parameters: QueryParameter[]): Promise<number> {
+  const { listValue, LIST, VARCHAR } = duckdb;
   const values: Record<string, ReturnType<typeof listValue> | string | null> = {};
   const types: Record<string, typeof VARCHAR | ReturnType<typeof LIST>> = {};
   const typed = replaceParameters(statement, (name) => {
