@@ -7,7 +7,7 @@ const markdownIn = (folder: string): string[] =>
     .filter((name) => name.endsWith(".md"))
     .map((name) => join(folder, name));
 
-export const pages = [...markdownIn("."), ...markdownIn("docs")].map((path) => ({
+export const pages = [...markdownIn("."), ...markdownIn("docs"), ...markdownIn("examples")].map((path) => ({
   path,
   text: readFileSync(join(ROOT, path), "utf8"),
 }));
