@@ -21,7 +21,10 @@ function spell(key: unknown, depth: number): string {
   if (depth < MAX_KEY_DEPTH) {
     const inner = (item: unknown): string => spell(item, depth + 1);
     if (Array.isArray(key)) return `[${key.map(inner).join()}]`;
-    if (isPlainObject(key)) return `{${Object.entries(key).map(inner).sort().join()}}`;
+    if (isPlainObject(key)) {
+      const names = Object.keys(key).sort();
+      return `{${names.map((name) => `${JSON.stringify(name)}:${inner(key[name])}`).join()}}`;
+    }
     if (key instanceof Date) return `Date(${key.getTime()})`;
     if (key instanceof Uint8Array) return `Bytes(${Buffer.from(key).toString("base64")})`;
     if (key instanceof Map) return `Map(${[...key].map(inner).sort().join()})`;

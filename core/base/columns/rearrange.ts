@@ -1,5 +1,7 @@
 import { type Column, NO_VALUES } from "./column.ts";
 
+const BEYOND_LATIN1 = /[\u0100-\uffff]/;
+
 /** Gives the next so many values. */
 export type Cutter = (count: number) => Column;
 
@@ -29,9 +31,13 @@ function rangesOf(column: Column, destinations: Uint32Array): (from: number, to:
     case "string": {
       const lengths = moveCounts(column.lengths, destinations);
       const starts = startsOf(lengths);
-      const codes = Buffer.from(moveTexts(column.text, column.lengths, destinations, starts).buffer);
+      const codes = BEYOND_LATIN1.test(column.text)
+        ? new Uint16Array(column.text.length)
+        : new Uint8Array(column.text.length);
+      moveTexts(column.text, column.lengths, destinations, starts, codes);
+      const [bytes, width] = [Buffer.from(codes.buffer), codes.BYTES_PER_ELEMENT];
       return (from, to) => {
-        const text = codes.toString("utf16le", 2 * starts[from], 2 * starts[to]);
+        const text = bytes.toString(width === 1 ? "latin1" : "utf16le", width * starts[from], width * starts[to]);
         return { type: "string", text, lengths: lengths.subarray(from, to) };
       };
     }
@@ -96,12 +102,16 @@ function moveItems(items: readonly unknown[], destinations: Uint32Array): unknow
   return moved;
 }
 
-function moveTexts(text: string, lengths: Uint32Array, destinations: Uint32Array, starts: Uint32Array): Uint16Array {
-  const codes = new Uint16Array(text.length);
+function moveTexts(
+  text: string,
+  lengths: Uint32Array,
+  destinations: Uint32Array,
+  starts: Uint32Array,
+  codes: Uint8Array | Uint16Array,
+): void {
   for (let i = 0, from = 0; i < lengths.length; i++) {
     for (let to = starts[destinations[i]], end = from + lengths[i]; from < end;) codes[to++] = text.charCodeAt(from++);
   }
-  return codes;
 }
 
 /** Where each of some runs starts, and where the last ends. */

@@ -1,13 +1,15 @@
 import { partitionOf } from "../../base/hash.ts";
 import { canonicalKey } from "../../base/keys.ts";
-import { getOrCreate, SizeMeter, sizeOf } from "../../base/values.ts";
+import { SizeMeter, sizeOf } from "../../base/values.ts";
 import { storeAccumulator } from "../../model/combine-fn.ts";
 import type { Context } from "../../model/context.ts";
 import { mergesOf, type Window } from "../../model/windows.ts";
 import { type GroupNode, NO_VALUE } from "../../plan/graph.ts";
 import { CellColumns } from "./cell-columns.ts";
-import { combineTimestamps, compareIds, compareWindows } from "./cells.ts";
+import { combineTimestamps } from "./cells.ts";
 import { KeyTable } from "./key-table.ts";
+import { sortedCells } from "./sort-cells.ts";
+import { WindowNumbers } from "./window-numbers.ts";
 
 const CELL_BYTES = 200;
 const MIN_PACKED_VALUES = 32;
@@ -24,13 +26,10 @@ export class CellBuffer {
   readonly #cells = new CellColumns();
   /** By cell. */
   readonly #accumulators: unknown[] = [];
-  /** Each window's number, by its end and then its start. */
-  readonly #windows = new Map<number, Map<number, number>>();
+  readonly #windowNumbers: number[] = [];
+  readonly #windows = new WindowNumbers();
   /** For windows that merge where they overlap: the cells of each key in the table, by their start. */
   readonly #sessions: number[][] | undefined;
-  #windowCount = 0;
-  #lastWindow: Window | undefined;
-  #lastNumber = 0;
   #untilMeasured = REMEASURE_EVERY;
 
   constructor(node: GroupNode) {
@@ -40,18 +39,19 @@ export class CellBuffer {
   }
 
   get bytes(): number {
-    return this.#size.bytes + this.#cells.valueBytes;
+    return this.#size.bytes + this.#cells.valueBytes + WINDOW_BYTES * this.#windows.count;
   }
 
   /** `timestamp` is what this pair offers as its pane's time. If it throws, nothing has been added. */
   add(key: unknown, value: unknown, timestamp: number, at: Context): void {
     const lookup = typeof key === "number" && !Number.isNaN(key) ? key : canonicalKey(key);
     if (this.#sessions) return this.#addToSession(this.#sessions, key, lookup, value, timestamp, at);
-    const window = at.window === this.#lastWindow ? this.#lastNumber : this.#numberOf(at.window);
+    const window = this.#windows.numberOf(at.window);
     const found = this.#table.find(window, lookup);
     if (found >= 0) return this.#addTo(found, value, timestamp, at);
     this.#newCell(key, lookup, value, timestamp, at);
     this.#table.add(lookup);
+    this.#windowNumbers.push(window);
   }
 
   /** Packs the values that have come since the last call, while they are still young. */
@@ -61,13 +61,15 @@ export class CellBuffer {
 
   /** For each partition, the frames of a sorted run. Each key is moved `shift` partitions from its own. Call it once. */
   runs(shift: number): Iterable<Buffer>[] {
-    const { ids, windows } = this.#cells;
+    const { ids } = this.#cells;
+    const { partitions, traits } = this.#node;
     if (this.#combineFn) this.#storeAccumulators(this.#combineFn);
-    const byWindowFirst = this.#windowCount > 1 && !mergesOf(this.#node.traits.windowing);
-    const compare = byWindowFirst
-      ? (a: number, b: number): number => compareWindows(windows[a], windows[b]) || compareIds(ids[a], ids[b])
-      : (a: number, b: number): number => compareIds(ids[a], ids[b]);
-    return this.#cells.framed(byPartition(ids, this.#node.partitions, shift).map((run) => run.sort(compare)));
+    const ranks = mergesOf(traits.windowing) ? undefined : this.#windows.ranks();
+    const [classes, sizes] = [new Uint32Array(ids.length), new Uint32Array(partitions)];
+    classify(ids, this.#windowNumbers, ranks, shift, classes, sizes);
+    const order = sortedCells(classes, ids);
+    let end = 0;
+    return this.#cells.framed(Array.from(sizes, (size) => order.subarray(end, (end += size))));
   }
 
   #storeAccumulators(combineFn: NonNullable<GroupNode["combineFn"]>): void {
@@ -128,24 +130,22 @@ export class CellBuffer {
     this.#size.bytes += Math.ceil(growth * REMEASURE_EVERY);
     this.#untilMeasured = REMEASURE_EVERY;
   }
-
-  #numberOf(window: Window): number {
-    const byStart = getOrCreate(this.#windows, window.end, () => new Map<number, number>());
-    let number = byStart.get(window.start);
-    if (number === undefined) {
-      byStart.set(window.start, (number = this.#windowCount++));
-      this.#size.bytes += WINDOW_BYTES;
-    }
-    this.#lastWindow = window;
-    return (this.#lastNumber = number);
-  }
 }
 
-function byPartition(ids: string[], partitions: number, shift: number): number[][] {
-  const runs = Array.from({ length: partitions }, (): number[] => []);
-  for (let cell = 0; cell < ids.length; cell++)
-    runs[(partitionOf(ids[cell], partitions) + shift) % partitions].push(cell);
-  return runs;
+/** Fills in each cell's class, which is its partition and then its window's rank, and the size of each partition. */
+function classify(
+  ids: string[],
+  windowNumbers: number[],
+  ranks: Uint32Array | undefined,
+  shift: number,
+  classes: Uint32Array,
+  sizes: Uint32Array,
+): void {
+  for (let cell = 0; cell < ids.length; cell++) {
+    const partition = (partitionOf(ids[cell], sizes.length) + shift) % sizes.length;
+    classes[cell] = ranks ? partition * ranks.length + ranks[windowNumbers[cell]] : partition;
+    sizes[partition]++;
+  }
 }
 
 function firstEndingAfter(sessions: number[], windows: Window[], time: number): number {

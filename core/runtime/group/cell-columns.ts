@@ -59,7 +59,7 @@ export class CellColumns implements CellFields {
    * The encoded frames of some runs, each given as its cells' indexes. Together they must name every cell once, and
    * they must be read in turn.
    */
-  framed(runs: number[][]): Iterable<Buffer>[] {
+  framed(runs: Uint32Array[]): Iterable<Buffer>[] {
     this.pack(1);
     const packs = this.#packs.splice(0);
     const joined = (name: "owners" | "sizes"): Uint32Array =>
@@ -95,7 +95,7 @@ class Framer {
     this.#cut = cut;
   }
 
-  *framesOf(run: number[]): Generator<Buffer> {
+  *framesOf(run: Uint32Array): Generator<Buffer> {
     for (let done = 0; done < run.length;) {
       const [frame, firstValue] = [new FrameBuilder(), this.#nextValue];
       done = this.#fill(frame, run, done);
@@ -104,7 +104,7 @@ class Framer {
   }
 
   /** Gives how many of the run's cells are then done. */
-  #fill(frame: FrameBuilder, run: number[], done: number): number {
+  #fill(frame: FrameBuilder, run: Uint32Array, done: number): number {
     const sizes = this.#sizes;
     for (let bytes = 0; bytes < FRAME_BYTES && done < run.length;) {
       const cell = run[done];
@@ -134,7 +134,7 @@ function countsOf(owners: Uint32Array, cells: number): Uint32Array {
   return counts;
 }
 
-function startsInOrder(runs: number[][], counts: Uint32Array): Uint32Array {
+function startsInOrder(runs: Uint32Array[], counts: Uint32Array): Uint32Array {
   const starts = new Uint32Array(counts.length);
   for (let run = 0, start = 0; run < runs.length; run++) {
     for (let i = 0, cells = runs[run]; i < cells.length; start += counts[cells[i++]]) starts[cells[i]] = start;

@@ -25,7 +25,7 @@ export class RunWriter {
   }
 
   endFrame(): void {
-    const [frames] = this.#cells.framed([[...this.#cells.ids.keys()]]);
+    const [frames] = this.#cells.framed([Uint32Array.from(this.#cells.ids.keys())]);
     for (const frame of frames) this.blocks.addEncodedFrame(frame);
     this.#cells = new CellColumns();
     this.#size = new SizeMeter();

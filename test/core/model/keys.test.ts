@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fromFiles, lines } from "weirflow";
+import { combiners, fromFiles, lines } from "weirflow";
 import { valuesOf } from "weirflow/testing";
 import { world } from "../../support/world.ts";
 import { range, valuesOf as valuesInWorld } from "../../support/collections.ts";
@@ -77,4 +77,25 @@ test("values stay with their keys, and in order, when their shape changes along 
   const expected = new Map<unknown, unknown[]>(values.map((_, n) => [keyOf(n), []]));
   values.forEach((value, n) => expected.get(keyOf(n))!.push(value));
   expect(new Map(groups)).toEqual(expected);
+});
+
+test("keys that start alike are each grouped once, whichever files they come from", async () => {
+  const unit = fc.constantFrom("\0", "a", "b", "ÿ", "Ā", "\uFFFF", "😀");
+  const keys = [...new Set(fc.sample(fc.string({ unit, maxLength: 7 }), { seed: 1, numRuns: 4000 }))];
+  keys.push(...range(40).map((length) => `z${"\0".repeat(length)}`));
+  const w = world();
+  for (const file of range(3)) w.objects.put(`gs://in/${file}`, `${file}`);
+
+  const counts = await valuesInWorld(
+    (p) =>
+      p
+        .read(fromFiles("gs://in/*", lines()))
+        .flatMap((file) => (file === "1" ? keys.toReversed() : keys).filter((_, i) => file !== "2" || i % 2 === 0))
+        .keyBy((key) => key)
+        .combinePerKey(combiners.count),
+    w,
+  );
+
+  expect(counts).toHaveLength(keys.length);
+  expect(new Map(counts)).toEqual(new Map(keys.map((key, i) => [key, i % 2 === 0 ? 3 : 2])));
 });
