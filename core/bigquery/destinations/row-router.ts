@@ -9,6 +9,7 @@ import { keepInput, mayChangeInput } from "../../runtime/bundle/keep-input.ts";
 import { PARALLEL_CALLS } from "../../runtime/protocol/garbage.ts";
 import type { Destination, Destinations } from "./destinations.ts";
 import { type FailRow, failedRowsOf } from "./failed-rows.ts";
+import { refuseEscape } from "./spec-escape.ts";
 import { overflowInto } from "../schema/unknown-fields.ts";
 
 /** Checks a row and keeps it for writing. If it throws, the element is a failed row. */
@@ -69,7 +70,7 @@ export class RowRouter {
       const own = this.#mayChange ? keepInput(element) : element;
       const spec = typeof table === "string" ? table : table(own, context);
       if (spec !== this.#lastSpec || !this.#lastRoute) {
-        this.#lastRoute = this.#routes.get(spec) ?? this.#addRoute(spec, context.sides);
+        this.#lastRoute = this.#routes.get(spec) ?? this.#addRoute(spec, context.sides, own);
         this.#lastSpec = spec;
       }
       route = this.#lastRoute;
@@ -108,7 +109,7 @@ export class RowRouter {
     if (hasFailed) await this.#bundle.drain();
   }
 
-  #addRoute(spec: string, sides: object): Route {
+  #addRoute(spec: string, sides: object, element: unknown): Route {
     if (this.#routes.size >= MAX_DESTINATIONS_PER_BUNDLE) {
       const problem =
         "One file's rows go to over 5,000 tables. Write fewer tables, partitioned or clustered by that field.";
@@ -116,6 +117,7 @@ export class RowRouter {
     }
     const { settings, warehouse } = this.#bundle.runtime;
     const declared = this.#destinations.declare(spec, settings.projectId, sides);
+    if (typeof this.#destinations.table === "function") refuseEscape(spec, element);
     const route: Route = { name: declared.name, receive: undefined };
     const start = async (): Promise<RowReceiver> => {
       const destination = await this.#destinations.resolve(declared, warehouse);
