@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { type BigQueryOptions, csv, type CsvOptions, fromFiles, pipeline, toBigQuery, watchFiles } from "weirflow";
-import { project } from "./project.ts";
+import { project, reference } from "./project.ts";
 
 const schema = "id:INT64";
 
@@ -66,4 +66,19 @@ test("a column that the format declares keeps its text, and Avro temporary files
   const f = feed({ schema: "id:INT64,x:STRING" }, { tempFileFormat: "AVRO" });
   await f.deployed.land("gs://in/a", "id,x,y\n1,12,12\n");
   expect(await f.types()).toEqual(["STRING", "INT64"]);
+});
+
+test("a batch staged before its column got a narrower type waits whole until the column is changed", async () => {
+  const f = feed();
+  f.bq.hooks.before = () => {
+    delete f.bq.hooks.before;
+    return f.bq.given("d.t", { schema: "id:INT64,x:INT64" });
+  };
+  await f.deployed.land("gs://in/a", file(["007"]));
+  await f.bq.replay(f.deployed);
+  expect(await f.bq.deadLetters()).toMatchObject([{ reason: expect.stringMatching(/x is NULLABLE INT64.*STRING/) }]);
+  await f.bq.real.deleteTable(reference("d.t"));
+  await f.bq.given("d.t", { schema: "id:INT64,x:STRING" });
+  await f.bq.replay(f.deployed);
+  expect(await f.values()).toEqual(["007"]);
 });
