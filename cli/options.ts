@@ -42,7 +42,9 @@ export function moment(text: string): number {
   const [, amount, unit] = /^(\d+)([smhd])$/.exec(text) ?? [];
   const unitMs: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
   const at = date ? Date.parse(`${date}T${time}${zone}`) : Date.now() - Number(amount) * unitMs[unit];
-  if (Number.isNaN(at)) throw new InvalidArgumentError("Write it like 2026-01-02, 2026-01-02T03:04Z or 12h.");
+  // Date.parse takes 30 February for a day in March.
+  if (Number.isNaN(at) || (date && !new Date(date).toISOString().startsWith(date)))
+    throw new InvalidArgumentError("Write it like 2026-01-02, 2026-01-02T03:04Z or 12h.");
   return at;
 }
 

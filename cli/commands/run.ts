@@ -1,8 +1,10 @@
 import { resolve } from "node:path";
+import { readAwaiting } from "../../core/io/files/awaiting.ts";
+import { watchedSources } from "../../core/io/files/watch-files.ts";
 import type { Pipeline } from "../../core/model/pipeline.ts";
 import type { Warehouse } from "../../core/ports/warehouse.ts";
 import { hasOpenWindows } from "../../core/operations/status/work.ts";
-import type { LogEntry } from "../../core/runtime/runtime.ts";
+import type { LogEntry, Runtime } from "../../core/runtime/runtime.ts";
 import { type Host, type RunResult, runToEnd } from "../../functions/host/drive.ts";
 import { compilePipeline } from "../host/compile-pipeline.ts";
 import { LocalFolder } from "../host/local-folder.ts";
@@ -48,7 +50,7 @@ export async function runProgram(options: RunOptions, job: ProgramRun): Promise<
   const pool = job.pool ?? new WorkerPool(options.workers);
   const folder = new LocalFolder(options.dir);
   let stopQueue = (): void => {};
-  const work = async (): Promise<RunResult & { hasOpenWindows: boolean }> => {
+  const work = async (): Promise<RunResult & { notes: string[] }> => {
     const warehouse = await folder.own(() => say(`Waiting for another command that is using ${options.dir}…`));
     const program = await job.prepare({ folder, warehouse });
     const pipeline = await importPipeline(program);
@@ -67,7 +69,10 @@ export async function runProgram(options: RunOptions, job: ProgramRun): Promise<
       host.runtime,
       () => job.drive?.(host, pipeline) ?? runToEnd(host, { maxBadRows }),
     );
-    return { ...result, hasOpenWindows: await hasOpenWindows(host.runtime) };
+    return {
+      ...result,
+      notes: await whatWaits(host.runtime, folder, !job.drive && !result.counts.filesRead && !result.counts.filesHeld),
+    };
   };
   try {
     const { howToResume = "run the same command again to resume" } = job;
@@ -75,7 +80,7 @@ export async function runProgram(options: RunOptions, job: ProgramRun): Promise<
     return await summarize(result, {
       json: options.json,
       elapsedMs: performance.now() - startedAt,
-      hasOpenWindows: result.hasOpenWindows,
+      notes: result.notes,
       extra: job.extra,
       isQuietWhenIdle: job.isQuietWhenIdle,
     });
@@ -83,6 +88,24 @@ export async function runProgram(options: RunOptions, job: ProgramRun): Promise<
     stopQueue();
     await Promise.all([pool.close(), folder.close()]);
   }
+}
+
+/** What an event-driven pipeline is still waiting for, so that a run which wrote little says why. */
+async function whatWaits(runtime: Runtime, folder: LocalFolder, hasReadNothing: boolean): Promise<string[]> {
+  if (!runtime.plan.isLive) return [];
+  const notes: string[] = [];
+  const [early] = await readAwaiting(runtime.documents, 1);
+  if (early) notes.push(`Files wait for a marker, such as ${early.marker}. "weirflow status" lists them.`);
+  else if (hasReadNothing) {
+    for (const { glob } of watchedSources(runtime.plan))
+      notes.push(`No new file is in ${folder.objects.pathOf(glob.text)}`);
+  }
+  if (await hasOpenWindows(runtime)) {
+    notes.push(
+      'Some windows are still open. A later "weirflow run" or "weirflow dev" writes them, once watermarkDelay has passed their end.',
+    );
+  }
+  return notes;
 }
 
 /** The summary has these, with their details. */

@@ -1,6 +1,7 @@
 // A process that serves a pipeline's functions through the Functions Framework, as an instance in the cloud does.
 import { getTestServer } from "@google-cloud/functions-framework/testing";
 import { createBirpc } from "birpc";
+import { watchedSources } from "../../core/io/files/watch-files.ts";
 import type { Plan } from "../../core/plan/plan.ts";
 import type { Documents } from "../../core/ports/documents.ts";
 import { googlePorts } from "../../core/ports/google/index.ts";
@@ -12,7 +13,7 @@ import { registerHandlers } from "../../functions/register.ts";
 import { outcomeOf, remotePort } from "../host/port-calls.ts";
 import { importPipeline } from "../host/program.ts";
 import type { HostCalls, InstanceCalls, InstanceSetup } from "./instance.ts";
-import { listLanded, watchedSources } from "./landing.ts";
+import { listLanded } from "./landing.ts";
 import { committingThrough } from "./mirror.ts";
 
 process.setSourceMapsEnabled(true);

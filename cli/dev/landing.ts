@@ -1,4 +1,4 @@
-import { isWatched, type WatchedSource } from "../../core/io/files/watch-files.ts";
+import { type WatchedSource, watchedSources } from "../../core/io/files/watch-files.ts";
 import type { Plan } from "../../core/plan/plan.ts";
 import type { ListOptions, Objects, StoredObject } from "../../core/ports/objects.ts";
 
@@ -7,10 +7,6 @@ const QUIET_MS = 2000;
 /** A redirected command makes its file at once, and may take a while to write anything. */
 const EMPTY_QUIET_MS = 6000;
 const PAGE_SIZE = 5000;
-
-export function watchedSources(plan: Plan): WatchedSource[] {
-  return plan.sources.map(({ node }) => node.source).filter(isWatched);
-}
 
 /** A file that is renamed in keeps the time of its last write, so one that was finished earlier does not wait. */
 function isStillLanding(sources: WatchedSource[], object: StoredObject): boolean {

@@ -1,4 +1,5 @@
 import { END_OF_TIME } from "../../core/base/time.ts";
+import { watchedSources } from "../../core/io/files/watch-files.ts";
 import { getOrCreate } from "../../core/base/values.ts";
 import { type Plan, TICK_FUNCTION } from "../../core/plan/plan.ts";
 import { catchUp, startRun } from "../../core/runtime/progress/runs.ts";
@@ -15,7 +16,7 @@ import type { Program } from "../host/program.ts";
 import { say } from "../terminal/output.ts";
 import { type Delivery, Instance, InstanceCrash } from "./instance.ts";
 import { InstancePool } from "./instance-pool.ts";
-import { LandingWatcher, watchedSources } from "./landing.ts";
+import { LandingWatcher } from "./landing.ts";
 import { Narrator } from "./narrator.ts";
 import { repeat } from "./repeat.ts";
 import type { Services, Wiring } from "./services.ts";

@@ -12,8 +12,8 @@ export interface SummaryOptions {
   extra?: object;
   /** Whether to leave the totals unsaid if no row moved. */
   isQuietWhenIdle?: boolean;
-  /** Whether rows wait for the watermark. */
-  hasOpenWindows?: boolean;
+  /** What else to say of a run that has not failed. */
+  notes?: string[];
 }
 
 /** How `describeDeadLetter` starts. An error that fails a whole task says "Step". */
@@ -22,7 +22,7 @@ const A_BAD_ROW = /(?:^|, |The first: )step "/;
 /** Says how a run ended, and gives the exit status. */
 export async function summarize(
   result: RunResult,
-  { json, elapsedMs, extra, isQuietWhenIdle, hasOpenWindows }: SummaryOptions,
+  { json, elapsedMs, extra, isQuietWhenIdle, notes = [] }: SummaryOptions,
 ): Promise<number> {
   const { parked, held } = result;
   const error = result.error ?? parked.map(({ envelope }) => envelope.error).find(isMissingParam);
@@ -45,10 +45,7 @@ export async function summarize(
   if (!isQuietWhenIdle || rowsRead || rowsWritten || rowsReplayed)
     say(`${took} and wrote ${grouped(rowsWritten)} in ${describeDuration(elapsedMs)}.`);
   for (const [name, amount] of Object.entries(counters)) say(`  ${name}: ${amount}`);
-  if (hasOpenWindows)
-    say(
-      'Some windows are still open. A later "weirflow run" or "weirflow dev" writes them, once watermarkDelay has passed their end.',
-    );
+  for (const note of notes) say(note);
   if (deadLetters > 0)
     say(
       `Set aside: ${counted(deadLetters, "row")}. "weirflow dead-letters" says why, and "weirflow replay" tries again.`,

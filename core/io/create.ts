@@ -1,5 +1,5 @@
-import { copyOf } from "../base/values.ts";
 import { type OffsetRange, offsetRangeTracker, type SplittableDoFn } from "../model/splittable.ts";
+import { copyOutput } from "../runtime/bundle/step-error.ts";
 import type { Source, SourceProcess } from "../runtime/source.ts";
 
 /** The values stay in the code, which every function has, so only offsets into them are stored. */
@@ -11,7 +11,8 @@ export function createSource<T>(values: readonly T[]): Source<T> {
       const { start, end } = process.restriction;
       const step = 256;
       for (let from = start; await process.tryClaim(from); from += step) {
-        for (const value of values.slice(from, Math.min(from + step, end))) process.emit(copyOf(value));
+        for (const value of values.slice(from, Math.min(from + step, end)))
+          process.emit(copyOutput(process.lane.node, value));
       }
     },
   };

@@ -20,6 +20,11 @@ test.each([
     `const all = ${cyclic};\nall.map(String); all.map(String);`,
     /^Step "map": .*Circular.* contains itself.*p\.ts:3/,
   ],
+  [
+    "a created value that contains itself",
+    "const a = []; a.push(a);\np.create([a]);",
+    /^Step "create": .*itself.*p\.ts:4/,
+  ],
 ])("%s is reported with its step and the user's line", async (_, body, message) => {
   const result = await project({ "p.ts": pipelineSource(body) }).weirflow("run", "p.ts", "--workers", "1");
   expect(result).toMatchObject({ status: 1, stderr: expect.stringMatching(message) });

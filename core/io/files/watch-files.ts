@@ -4,6 +4,7 @@ import { sourcesOf } from "../../bigquery/file-loads/feeds.ts";
 import { BIGQUERY_SINK } from "../../bigquery/file-loads/sink.ts";
 import type { Format } from "../../formats/format.ts";
 import type { Graph, SourceNode } from "../../plan/graph.ts";
+import type { Plan } from "../../plan/plan.ts";
 import { known } from "../../model/option-names.ts";
 import type { StoredObject } from "../../ports/objects.ts";
 import type { Need } from "../../runtime/needs.ts";
@@ -52,6 +53,10 @@ export interface WatchedSource<T = unknown> extends FileSource<T> {
 
 export function isWatched(source: Source): source is WatchedSource {
   return "onChange" in source;
+}
+
+export function watchedSources(plan: Plan): WatchedSource[] {
+  return plan.sources.map(({ node }) => node.source).filter(isWatched);
 }
 
 /** Every file that matches `glob`, once, as it lands. */

@@ -9,6 +9,12 @@ test("every command's help has an example, and wrong usage gives status 2", asyn
   expect(names).toEqual(expect.arrayContaining(["init", "run", "load", "dev", "build", "status", "replay"]));
   for (const name of names)
     expect((await weirflow(name, "--help")).stdout).toMatch(new RegExp(`Examples?:\n +weirflow ${name}`));
-  for (const args of [["nonsense"], ["run", "missing.ts"], ["rows", "nodot"], ["status", "--since", "soon"]])
+  for (const args of [
+    ["nonsense"],
+    ["run", "missing.ts"],
+    ["rows", "nodot"],
+    ["status", "--since", "soon"],
+    ["status", "--until", "2026-02-30"],
+  ])
     expect((await weirflow(...args)).status).toBe(2);
 });

@@ -67,3 +67,12 @@ test("a misspelt import is reported with its line", async () => {
     stderr: 'p.ts:2: weirflow has no export "pipelin". Check its spelling.\n',
   });
 });
+
+test("a run that finds nothing to read says where it looked, or which marker is missing", async () => {
+  const { weirflow, write } = project({
+    "p.ts": pipelineSource('p.read(watchFiles("gs://in/*.csv", csv(), { waitFor: "_DONE" })).map(() => 1);'),
+  });
+  expect((await weirflow("run", "p.ts")).stderr).toMatch(/No new file is in \S+\.weirflow\/buckets\/in\/\*\.csv/);
+  write(".weirflow/buckets/in/a.csv", "n\n1\n");
+  expect((await weirflow("run", "p.ts")).stderr).toContain("Files wait for a marker, such as gs://in/_DONE.");
+});
