@@ -5,7 +5,7 @@ import { parseSchema, schemaForBigQuery } from "../../core/bigquery/schema/schem
 import { baseTable, parseTableSpec, tableName } from "../../core/bigquery/destinations/table-spec.ts";
 import { CSV_RULES } from "../../core/formats/csv/options.ts";
 import { JSON_RULES } from "../../core/formats/json/json.ts";
-import { checkOptions } from "../../core/formats/options.ts";
+import { checkOptions } from "../../core/base/option-rules.ts";
 import { XML_RULES } from "../../core/formats/xml.ts";
 import { systemClock } from "../../core/ports/index.ts";
 import type { Objects } from "../../core/ports/objects.ts";

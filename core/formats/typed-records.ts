@@ -9,7 +9,7 @@ import type { RowOutput } from "./format.ts";
 import { LongDecimal, parseJson } from "./json/parse.ts";
 import { badRow, MAX_COLUMNS, TOO_WIDE } from "./limits.ts";
 import { matchNames } from "./names.ts";
-import { A_FLAG, ANYTHING, type OptionRules } from "./options.ts";
+import { A_FLAG, ANYTHING, type OptionRules } from "../base/option-rules.ts";
 import { NO_CONVENTIONS, SPELLING_RULES, type SpellingOptions } from "./spelling/options.ts";
 import { textReader } from "./spelling/text-values.ts";
 

@@ -4,7 +4,7 @@ import type { RowOf, SchemaInput } from "../bigquery/schema/schema.ts";
 import type { Format, ReadableFile } from "./format.ts";
 import { JSONL_RULES } from "./json/jsonl.ts";
 import { badFile, MAX_COLUMNS, MAX_DEPTH, MAX_ROW_BYTES, rowTooLong, TOO_DEEP, TOO_WIDE } from "./limits.ts";
-import { checkOptions, matching, type OptionRules } from "./options.ts";
+import { checkOptions, matching, type OptionRules } from "../base/option-rules.ts";
 import { readRange } from "./readable.ts";
 import { asUtf8, ENCODING_RULES, type EncodingOptions } from "./text/encoding.ts";
 import { type Frame, frames, type TextRange, WHOLE_FILE } from "./text/frames.ts";

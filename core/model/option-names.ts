@@ -1,4 +1,4 @@
-import { ANYTHING, checkOptions } from "../formats/options.ts";
+import { ANYTHING, checkOptions } from "../base/option-rules.ts";
 
 const NAMING = ["name", "displayData"];
 const PER_ELEMENT = [...NAMING, "sides", "concurrency"];

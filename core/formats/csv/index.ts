@@ -2,7 +2,7 @@ import { getOrCreate } from "../../base/values.ts";
 import type { RowOf, SchemaInput } from "../../bigquery/schema/schema.ts";
 import type { Format, RowOutput, WritableFormat } from "../format.ts";
 import { badRow } from "../limits.ts";
-import { checkOptions } from "../options.ts";
+import { checkOptions } from "../../base/option-rules.ts";
 import type { Conventions } from "../spelling/options.ts";
 import { asUtf8 } from "../text/encoding.ts";
 import { readFrames, splitFrames, type TextRange, WHOLE_FILE } from "../text/frames.ts";

@@ -1,5 +1,5 @@
 import type { SchemaInput } from "../../bigquery/schema/schema.ts";
-import { A_FLAG, A_TEXT_LIST, matching, type OptionRules, wholeNumber } from "../options.ts";
+import { A_FLAG, A_TEXT_LIST, matching, type OptionRules, wholeNumber } from "../../base/option-rules.ts";
 import { RECORD_RULES, type RecordOptions } from "../typed-records.ts";
 import { ENCODING_RULES, type EncodingOptions } from "../text/encoding.ts";
 

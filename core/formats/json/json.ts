@@ -1,6 +1,6 @@
 import type { RowOf, SchemaInput } from "../../bigquery/schema/schema.ts";
 import type { Format, ReadableFile } from "../format.ts";
-import { checkOptions, matching, type OptionRules } from "../options.ts";
+import { checkOptions, matching, type OptionRules } from "../../base/option-rules.ts";
 import { readRange } from "../readable.ts";
 import { asUtf8 } from "../text/encoding.ts";
 import { type Framer, readFrames, splitFrames, type TextRange, WHOLE_FILE } from "../text/frames.ts";

@@ -1,6 +1,6 @@
 import type { RowOf, SchemaInput } from "../../bigquery/schema/schema.ts";
 import type { Format, WritableFormat } from "../format.ts";
-import { checkOptions } from "../options.ts";
+import { checkOptions } from "../../base/option-rules.ts";
 import { asUtf8, ENCODING_RULES, type EncodingOptions } from "../text/encoding.ts";
 import { readFrames, splitFrames, type TextRange, WHOLE_FILE } from "../text/frames.ts";
 import { frameLines } from "../text/line-frames.ts";

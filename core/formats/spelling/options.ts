@@ -1,4 +1,4 @@
-import { A_TEXT_LIST, acceptedBy, oneOf, type OptionRules, wholeNumber } from "../options.ts";
+import { A_TEXT_LIST, acceptedBy, oneOf, type OptionRules, wholeNumber } from "../../base/option-rules.ts";
 import type { DateOrder } from "./dates.ts";
 import type { DecimalMark } from "./numbers.ts";
 

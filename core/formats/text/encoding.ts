@@ -1,7 +1,7 @@
 import type { WeirflowError } from "../../base/errors.ts";
 import type { ReadableFile } from "../format.ts";
 import { badFile } from "../limits.ts";
-import { acceptedBy, type OptionRules } from "../options.ts";
+import { acceptedBy, type OptionRules } from "../../base/option-rules.ts";
 import { decodedFile, readRange } from "../readable.ts";
 
 export interface EncodingOptions {

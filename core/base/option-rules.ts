@@ -1,4 +1,4 @@
-import { invalidPipeline, preview } from "../base/errors.ts";
+import { invalidPipeline, preview } from "./errors.ts";
 
 /** The values that an option takes, in words, and a test of one. */
 export interface Rule {
