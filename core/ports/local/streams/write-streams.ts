@@ -15,9 +15,10 @@ import { fieldsOf } from "../warehouse/catalogue.ts";
 import { CATALOGUE_SCHEMA } from "../warehouse/database.ts";
 import type { JobContext } from "../warehouse/job-context.ts";
 import { CheckedFiles, lineChecker } from "../warehouse/json-source.ts";
+import { checkDecorator } from "../warehouse/layout.ts";
 import { splitDecorator } from "../warehouse/names.ts";
 import { sameFields } from "../warehouse/schemas.ts";
-import { writeTable } from "../warehouse/write-table.ts";
+import { insertRows, writeTable } from "../warehouse/write-table.ts";
 
 interface WriteStream {
   type: "COMMITTED" | "PENDING";
@@ -65,9 +66,9 @@ export class LocalWriteStreams {
       if (seenAt > context.now - MINUTE_MS) break;
       this.#insertIds.delete(id);
     }
-    const ids = rows.map(({ insertId }) => `${tablePath(table)} ${insertId}`);
-    const unseen = lines.filter((_, i) => !this.#insertIds.has(ids[i]));
-    await show(context, table, fields, selectLines(context, fields, unseen));
+    const path = tablePath(table);
+    const ids = rows.map(({ insertId }) => `${path} ${insertId}`);
+    await show(context, table, lines.filter((_, i) => !this.#insertIds.has(ids[i])));
     for (const id of ids) if (!this.#insertIds.has(id)) this.#insertIds.set(id, context.now);
     return [];
   }
@@ -100,9 +101,9 @@ export class LocalWriteStreams {
     const fields = fieldsOf(context.catalogue.get(table));
     const { lines, errors } = checkRows(fields, rows, MAX_APPEND_BYTES);
     if (errors.length > 0) return errors;
-    const select = selectLines(context, fields, lines);
-    if (stream?.type !== "PENDING") await show(context, table, fields, select);
-    else if (select) {
+    if (stream?.type !== "PENDING") await show(context, table, lines);
+    else if (lines.length > 0) {
+      const select = selectLines(context, fields, lines)!;
       const isNew = !sameFields(stream.parts.at(-1), fields);
       if (isNew) stream.parts.push(fields);
       const pending = pendingTable(name, stream.parts.length - 1);
@@ -127,7 +128,8 @@ export class LocalWriteStreams {
     if (stream.state === "open") throw refused("INVALID_STREAM_STATE", `${name} has not been finalized.`);
     if (stream.state === "committed") return;
     for (const [part, fields] of stream.parts.entries()) {
-      await show(context, tableOfPath(name), fields, `FROM ${pendingTable(name, part)}`);
+      const rows = async (): Promise<string> => `FROM ${pendingTable(name, part)}`;
+      await writeTable(context, { destinationTable: tableOfPath(name), writeDisposition: "WRITE_APPEND", fields, rows });
       database.defer(`DROP TABLE ${pendingTable(name, part)}`);
     }
     store(context, name, { ...stream, state: "committed" });
@@ -145,23 +147,14 @@ function selectLines(context: JobContext, fields: TableField[], lines: string[])
   return files.select(fields);
 }
 
-/** Adds the rows of a query as a load does, but with no job and at no cost in quota. */
-async function show(
-  context: JobContext,
-  destinationTable: TableReference,
-  fields: TableField[],
-  rows: string | undefined,
-): Promise<void> {
-  await writeTable(
-    { ...context, chargePartitions() {} },
-    {
-      destinationTable,
-      createDisposition: "CREATE_NEVER",
-      writeDisposition: "WRITE_APPEND",
-      fields,
-      rows: async () => rows,
-    },
-  );
+/** Adds checked rows as a load does, but with no job. */
+async function show(context: JobContext, decorated: TableReference, lines: string[]): Promise<void> {
+  const { reference, partition } = splitDecorator(decorated);
+  const table = context.catalogue.get(reference);
+  const fields = fieldsOf(table);
+  if (partition !== undefined) checkDecorator(table.resource, partition);
+  const rows = selectLines(context, fields, lines);
+  if (rows) await insertRows(context, table, partition, rows, { fields });
 }
 
 function checkRows(fields: TableField[], rows: RowLine[], maxBytes: number): { lines: string[]; errors: RowError[] } {

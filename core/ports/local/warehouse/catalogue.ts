@@ -13,6 +13,8 @@ import { checkLayout, layoutOf, PARTITION_TIME, partitioningOf } from "./layout.
 import { tableKey } from "./names.ts";
 import { sameFields } from "./schemas.ts";
 
+const MAX_TABLES_IN_MEMORY = 100;
+
 export interface StoredTable {
   /** Without `numRows`, which is counted when asked for. */
   resource: Table;
@@ -35,6 +37,8 @@ export class Catalogue {
   readonly #sqlNames = new Set<string>();
   /** No table expires before this. */
   #firstExpiry = Infinity;
+  /** Those changed since the database last let go of its memory. */
+  readonly #changedKeys = new Set<string>();
   #undo: (() => void)[] = [];
 
   private constructor(database: Database) {
@@ -50,6 +54,10 @@ export class Catalogue {
   }
 
   async transaction<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#changedKeys.size >= MAX_TABLES_IN_MEMORY) {
+      this.#changedKeys.clear();
+      await this.database.releaseMemory();
+    }
     this.#undo = [];
     try {
       return await this.database.transaction(work);
@@ -146,6 +154,7 @@ export class Catalogue {
   #change(reference: TableReference, table: StoredTable | undefined): void {
     const key = tableKey(reference);
     const before = this.#tables.get(key);
+    this.#changedKeys.add(key);
     if (before) this.database.deleteRecord("table", key);
     if (table) this.database.addRecord("table", key, table);
     this.#undo.push(() => this.#remember(key, before));

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
 import { duckdb } from "./duckdb.ts";
 import { literal } from "./names.ts";
@@ -5,6 +6,10 @@ import { literal } from "./names.ts";
 /** No dataset can have this name, so no table can collide with the records kept in it. */
 export const CATALOGUE_SCHEMA = "weirflow-catalogue";
 const RECORDS = `"${CATALOGUE_SCHEMA}".records`;
+/** Opened directly, the database would be named after its file, and clash with a dataset of that name. */
+const ALIAS = `"weirflow-tables"`;
+/** The least that a table takes, on disk and in memory. It is a quarter of DuckDB's default. */
+const BLOCK_BYTES = 64 * 1024;
 
 type RecordKind = "table" | "job" | "unfinished-job" | "write-stream" | "read-session";
 
@@ -12,11 +17,13 @@ type RecordKind = "table" | "job" | "unfinished-job" | "write-stream" | "read-se
 export class Database {
   readonly connection: DuckDBConnection;
   readonly #instance: DuckDBInstance;
+  readonly #path: string;
   /** Statements that wait to be sent with the next one, since each trip to DuckDB has a fixed cost. */
   #deferred: string[] = [];
   #hasBegun = false;
 
-  private constructor(instance: DuckDBInstance, connection: DuckDBConnection) {
+  private constructor(instance: DuckDBInstance, connection: DuckDBConnection, path: string) {
+    this.#path = path;
     this.#instance = instance;
     this.connection = connection;
   }
@@ -25,13 +32,15 @@ export class Database {
     const instance = await duckdb.DuckDBInstance.create(":memory:", {
       autoinstall_known_extensions: "false",
       temp_directory: scratchFolder,
+      // Freed memory goes back to the system once there is this much. The defaults are hundreds of megabytes.
+      allocator_flush_threshold: "4MB",
+      allocator_bulk_deallocation_flush_threshold: "4MB",
       // Choosing among these takes as long as the rest of a load.
       disabled_compression_methods: "alp,alprd,dict_fsst,dictionary,fsst,rle",
     });
-    const database = new Database(instance, await instance.connect());
+    const database = new Database(instance, await instance.connect(), path);
     try {
-      // Opened directly, the database would be named after its file, and clash with a dataset of that name.
-      if (path !== ":memory:") database.defer(`ATTACH ${literal(path)} AS "weirflow-tables"; USE "weirflow-tables"`);
+      if (path !== ":memory:") database.#attach();
       await database.run(`SET TimeZone = 'UTC'; CREATE SCHEMA IF NOT EXISTS "${CATALOGUE_SCHEMA}";
         CREATE TABLE IF NOT EXISTS ${RECORDS} (kind VARCHAR, key VARCHAR, body VARCHAR)`);
     } catch (error) {
@@ -39,6 +48,14 @@ export class Database {
       throw error;
     }
     return database;
+  }
+
+  /** DuckDB keeps what it has written to each table in memory until the file is closed. Not for use in a transaction. */
+  async releaseMemory(): Promise<void> {
+    if (this.#path === ":memory:") return;
+    this.defer(`USE memory; DETACH ${ALIAS}`);
+    this.#attach();
+    await this.flush();
   }
 
   defer(sql: string): void {
@@ -100,6 +117,11 @@ export class Database {
   close(): void {
     this.connection.closeSync();
     this.#instance.closeSync();
+  }
+
+  #attach(): void {
+    const options = existsSync(this.#path) ? "" : `(BLOCK_SIZE ${BLOCK_BYTES})`;
+    this.defer(`ATTACH ${literal(this.#path)} AS ${ALIAS} ${options}; USE ${ALIAS}`);
   }
 
   #take(): string {

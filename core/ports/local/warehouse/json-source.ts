@@ -18,6 +18,8 @@ const MAX_ROW_BYTES = 100 * 1024 * 1024;
 const MAX_PLAIN_BYTES = 2 * 1024 * 1024;
 /** Text of this size is still made in the young generation, where it costs far less than a larger string. */
 const PIECE_BYTES = 64 * 1024;
+/** Smaller files are joined into one, since each costs DuckDB time and memory. */
+const MIN_IN_PLACE_BYTES = 64 * 1024;
 const NEWLINE = 0x0a;
 /** DuckDB would take a path with one of these for a pattern. */
 const GLOB_CHARACTER = /[*?[]/;
@@ -121,7 +123,7 @@ export async function checkJsonFiles(
   for (const { uri, sizeBytes } of sources) {
     if (sizeBytes === 0) continue;
     const path = objects instanceof FolderObjects ? objects.pathOf(uri) : undefined;
-    const usesInPlace = path !== undefined && !GLOB_CHARACTER.test(path) && (await isAllPlain(uri));
+    const usesInPlace = sizeBytes >= MIN_IN_PLACE_BYTES && path !== undefined && !GLOB_CHARACTER.test(path) && (await isAllPlain(uri));
     const isGzip = !usesInPlace && (await readBytes(objects, uri, { end: 2 })).toString("hex") === "1f8b";
     if (compressions.add(isGzip).size > 1) throw invalid("Compressed and uncompressed files cannot share a job.");
     if (usesInPlace) {

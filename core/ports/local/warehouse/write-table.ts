@@ -42,16 +42,24 @@ export interface TableWrite extends Pick<LoadConfiguration, "createDisposition" 
 
 /** Gives the number of rows written. */
 export async function writeTable(context: JobContext, write: TableWrite): Promise<number> {
-  const { catalogue } = context;
-  const { database } = catalogue;
   const { reference, partition } = splitDecorator(write.destinationTable);
   const table = await prepareDestination(context, write, reference, partition);
-  const name = sqlNameOf(table);
   const rows = await write.rows();
   const truncates = write.writeDisposition.startsWith("WRITE_TRUNCATE");
-  if (truncates) database.defer(`DELETE FROM ${name} ${wherePartition(table, partition)}`);
-  if (rows === undefined) return 0;
+  if (truncates) context.catalogue.database.defer(`DELETE FROM ${sqlNameOf(table)} ${wherePartition(table, partition)}`);
+  return rows === undefined ? 0 : insertRows(context, table, partition, rows, write);
+}
 
+/** Adds the rows of a query to a table that has all their fields, and gives their number. */
+export async function insertRows(
+  context: JobContext,
+  table: StoredTable,
+  partition: string | undefined,
+  rows: string,
+  write: Pick<TableWrite, "fields" | "hasPartitionTime">,
+): Promise<number> {
+  const { database } = context.catalogue;
+  const name = sqlNameOf(table);
   const columns = widened(fieldsOf(table), write.fields);
   const partitioning = partitioningOf(table.resource);
   if (partitioning === "none") return database.run(`INSERT INTO ${name} SELECT ${columns.join()} FROM (${rows})`);
