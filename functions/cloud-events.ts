@@ -1,4 +1,4 @@
-import { type ObjectResource, objectResource, storedObject } from "../core/ports/google/storage-resource.ts";
+import { type ObjectResource, objectResource, storedObject } from "../core/ports/google/storage/resource.ts";
 import { type Message, topicPath } from "../core/ports/messages.ts";
 import type { StoredObject } from "../core/ports/objects.ts";
 import type { FunctionEvent } from "./dispatch.ts";

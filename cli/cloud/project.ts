@@ -1,6 +1,6 @@
 import { type Endpoints, type GooglePorts, googlePorts } from "../../core/ports/google/index.ts";
 import { FolderObjects } from "../../core/ports/local/folder-objects.ts";
-import { type Objects, parseObjectUri } from "../../core/ports/objects.ts";
+import { type Objects, parseObjectUri, routedObjects } from "../../core/ports/objects.ts";
 import type { Warehouse } from "../../core/ports/warehouse.ts";
 
 export interface Project {
@@ -21,15 +21,6 @@ export function cloudPorts(projectId: string, deployment = ""): GooglePorts {
 export function openProject({ project }: { project: string }): Project {
   const ports = cloudPorts(project);
   const disk = new FolderObjects("");
-  const storeOf = (uri: string): Objects => (parseObjectUri(uri) ? ports.objects : disk);
-  const objects: Objects = {
-    stat: (uri) => storeOf(uri).stat(uri),
-    list: (prefix, page) => storeOf(prefix).list(prefix, page),
-    checksum: (uri, generation) => storeOf(uri).checksum(uri, generation),
-    read: (uri, options) => storeOf(uri).read(uri, options),
-    create: (uri) => storeOf(uri).create(uri),
-    copy: (from, to, options) => storeOf(from).copy(from, to, options),
-    delete: (uri, options) => storeOf(uri).delete(uri, options),
-  };
+  const objects = routedObjects((uri) => (parseObjectUri(uri) ? ports.objects : disk));
   return { warehouse: ports.warehouse, objects, close: () => ports.close() };
 }

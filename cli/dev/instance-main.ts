@@ -8,7 +8,7 @@ import { googlePorts } from "../../core/ports/google/index.ts";
 import { type Ports, systemClock } from "../../core/ports/index.ts";
 import { FolderObjects } from "../../core/ports/local/folder-objects.ts";
 import { serveLoopback } from "../../core/ports/local/fronts/loopback.ts";
-import { type Objects, parseObjectUri } from "../../core/ports/objects.ts";
+import { type Objects, parseObjectUri, routedObjects } from "../../core/ports/objects.ts";
 import { registerHandlers } from "../../functions/register.ts";
 import { outcomeOf, remotePort } from "../host/port-calls.ts";
 import { importPipeline } from "../host/program.ts";
@@ -28,13 +28,8 @@ const waitingCommits = new Map<number, () => Promise<void>>();
 /** Sends each call to the store that `choose` picks for its URIs, and hides files that have not yet landed. */
 function objectsOver(choose: (...uris: string[]) => Objects): Objects {
   return {
-    stat: (uri) => choose(uri).stat(uri),
+    ...routedObjects(choose),
     list: (prefix, page) => listLanded(choose(prefix), watchedSources(plan))(prefix, page),
-    checksum: (uri, generation) => choose(uri).checksum(uri, generation),
-    read: (uri, options) => choose(uri).read(uri, options),
-    create: (uri) => choose(uri).create(uri),
-    copy: (from, to, options) => choose(from, to).copy(from, to, options),
-    delete: (uri, options) => choose(uri).delete(uri, options),
   };
 }
 

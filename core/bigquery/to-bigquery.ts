@@ -3,7 +3,7 @@ import type { Context } from "../model/context.ts";
 import type { NoSides, SideValues, SideViews } from "../model/view.ts";
 import type { Sink } from "../runtime/sink.ts";
 import { fileLoadsSink } from "./file-loads/sink.ts";
-import { checkOptions, refuse } from "./file-loads/load-options.ts";
+import { checkWriteOptions, refuse } from "./file-loads/load-options.ts";
 import type { BigQueryOptions, PerTable, TableInput, UnknownFields, WriteResult } from "./options.ts";
 import type { RowProblem } from "./schema/row-types.ts";
 import type { SchemaInput } from "./schema/schema.ts";
@@ -54,7 +54,7 @@ export function toBigQuery<
   },
 ): Sink<T, WriteResult<T>>;
 export function toBigQuery(table: TableInput<unknown>, options: BigQueryOptions = {}): Sink<unknown, WriteResult> {
-  checkOptions(options);
+  checkWriteOptions(options);
   if ((options.method ?? "FILE_LOADS") !== "FILE_LOADS") return streamingSink(table, options);
   if (options.insertRetryStrategy) refuse(`insertRetryStrategy is for method: "STREAMING_INSERTS". Leave it out.`);
   return fileLoadsSink(table, options);

@@ -87,3 +87,16 @@ export function parseObjectUri(uri: string): { bucket: string; name: string } | 
   const match = /^gs:\/\/([^/]+)\/?(.*)$/s.exec(uri);
   return match ? { bucket: match[1], name: match[2] } : undefined;
 }
+
+/** Sends each call to the store that `choose` picks for its URIs. */
+export function routedObjects(choose: (...uris: string[]) => Objects): Objects {
+  return {
+    stat: (uri) => choose(uri).stat(uri),
+    list: (prefix, page) => choose(prefix).list(prefix, page),
+    checksum: (uri, generation) => choose(uri).checksum(uri, generation),
+    read: (uri, options) => choose(uri).read(uri, options),
+    create: (uri) => choose(uri).create(uri),
+    copy: (from, to, options) => choose(from, to).copy(from, to, options),
+    delete: (uri, options) => choose(uri).delete(uri, options),
+  };
+}

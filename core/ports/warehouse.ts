@@ -96,26 +96,6 @@ export interface QueryConfiguration {
   writeDisposition?: WriteDisposition;
 }
 
-/** A job label. With it, the local warehouse takes a query as DuckDB's own SQL rather than as GoogleSQL. */
-export const DUCKDB_SQL_LABEL = { "weirflow-dialect": "duckdb" };
-
-/** DuckDB has catalogues or schemas of its own under these names. */
-const TAKEN_IN_DUCKDB = /^(temp|system|memory|information_schema|pg_catalog)$/i;
-
-/** The DuckDB schema that holds a dataset: `dataset` in the project `local`, and `project:dataset` in any other. */
-export function duckdbSchemaOf({ projectId, datasetId }: Dataset["datasetReference"]): string {
-  return projectId === "local" && !TAKEN_IN_DUCKDB.test(datasetId) ? datasetId : `${projectId}:${datasetId}`;
-}
-
-export function duckdbIdentifier(name: string): string {
-  return `"${name.replaceAll('"', '""')}"`;
-}
-
-/** How a table, without a decorator, is written in the local warehouse's SQL. */
-export function duckdbTableName(table: TableReference): string {
-  return `${duckdbIdentifier(duckdbSchemaOf(table))}.${duckdbIdentifier(table.tableId)}`;
-}
-
 export interface JobReference {
   projectId: string;
   jobId: string;
@@ -183,7 +163,8 @@ export interface Warehouse extends WarehouseStreams {
   query(projectId: string, sql: string): Promise<RowPage>;
 }
 
-const STANDARD_TYPES = new Map(
+/** The other names that BigQuery's API takes for a type. */
+export const TYPE_ALIASES = new Map(
   Object.entries({
     INTEGER: "INT64",
     FLOAT: "FLOAT64",
@@ -200,7 +181,7 @@ export function standardSchema({ fields = [] }: Partial<TableSchema>): TableSche
     fields: fields.map((field) => {
       const type = String(field.type).toUpperCase();
       const mode = (field.mode?.toUpperCase() || "NULLABLE") as TableField["mode"];
-      return { ...field, type: STANDARD_TYPES.get(type) ?? type, mode, ...(field.fields && standardSchema(field)) };
+      return { ...field, type: TYPE_ALIASES.get(type) ?? type, mode, ...(field.fields && standardSchema(field)) };
     }),
   };
 }

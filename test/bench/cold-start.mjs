@@ -44,7 +44,7 @@ async function prepare() {
   const parts = [
     "cli/dev/emulators.ts",
     "core/ports/index.ts",
-    "core/ports/google/storage-resource.ts",
+    "core/ports/google/storage/resource.ts",
     "core/ports/local/fronts/index.ts",
     "core/ports/local/memory-objects.ts",
     "core/ports/local/warehouse/index.ts",

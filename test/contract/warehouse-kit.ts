@@ -4,7 +4,8 @@ import { ManualClock } from "../../core/ports/local/manual-clock.ts";
 import { MemoryObjects } from "../../core/ports/local/memory-objects.ts";
 import { LocalWarehouse, type LocalWarehouseOptions } from "../../core/ports/local/warehouse/index.ts";
 import { writeBytes } from "../../core/ports/objects.ts";
-import { DUCKDB_SQL_LABEL, type Job, type TableField, type Warehouse } from "../../core/ports/warehouse.ts";
+import { DUCKDB_SQL_LABEL } from "../../core/ports/duckdb-names.ts";
+import type { Job, TableField, Warehouse } from "../../core/ports/warehouse.ts";
 import { portsAt, PROJECT } from "./scratch.ts";
 
 export const ref = (tableId: string, datasetId = "shop", projectId = PROJECT) => ({ projectId, datasetId, tableId });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { duckdbTableName } from "../../core/ports/warehouse.ts";
+import { duckdbTableName } from "../../core/ports/duckdb-names.ts";
 import { PROJECT } from "./scratch.ts";
 import { edgeFields, edgeLines, edgeRows } from "./warehouse-edges.ts";
 import { fails, field, onEachAdapter, ref, refused, schemaOf, succeeds } from "./warehouse-kit.ts";

@@ -6,7 +6,7 @@ import { v1 } from "@google-cloud/pubsub";
 import { expect, onTestFinished, test, type TestContext, vi } from "vitest";
 import { csv, pipeline, toBigQuery, watchFiles } from "weirflow";
 import { pubsubOptions } from "../../core/ports/google/pubsub.ts";
-import { objectResource } from "../../core/ports/google/storage-resource.ts";
+import { objectResource } from "../../core/ports/google/storage/resource.ts";
 import { systemClock } from "../../core/ports/index.ts";
 import { serveBigQuery, serveStorage } from "../../core/ports/local/fronts/index.ts";
 import { topicPath } from "../../core/ports/messages.ts";

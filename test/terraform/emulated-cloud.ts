@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 import { unzipSync } from "fflate";
 import { onTestFailed, onTestFinished } from "vitest";
 import { type Emulators, freePort } from "../../cli/dev/emulators.ts";
-import { objectResource } from "../../core/ports/google/storage-resource.ts";
+import { objectResource } from "../../core/ports/google/storage/resource.ts";
 import { systemClock } from "../../core/ports/index.ts";
 import { serveBigQueryStorage } from "../../core/ports/local/fronts/bigquery-storage.ts";
 import { serveBigQuery, serveStorage } from "../../core/ports/local/fronts/index.ts";

@@ -28,7 +28,7 @@ function checkChoice(option: string, value: unknown, choices: string[]): void {
 }
 
 /** Checks the options that every write method shares. */
-export function checkOptions(options: BigQueryOptions): void {
+export function checkWriteOptions(options: BigQueryOptions): void {
   for (const [option, choices] of Object.entries(CHOICES)) checkChoice(option, options[option as "method"], choices);
   const { schemaUpdateOptions = [], unknownFields, row } = options;
   if (!Array.isArray(schemaUpdateOptions)) refuse(`schemaUpdateOptions must be a list, like ["ALLOW_FIELD_ADDITION"].`);

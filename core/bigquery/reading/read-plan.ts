@@ -4,17 +4,12 @@ import { backoffMs, DAY_MS, MINUTE_MS, SECOND_MS } from "../../base/time.ts";
 import { baseTable, parseTableSpec, tableName } from "../destinations/table-spec.ts";
 import { LIVE } from "../../plan/plan.ts";
 import { listObjects } from "../../ports/objects.ts";
-import { unless } from "../../ports/service-error.ts";
-import {
-  DUCKDB_SQL_LABEL,
-  type Job,
-  type QueryParameter,
-  type TableReference,
-  warehouseError,
-} from "../../ports/warehouse.ts";
+import { DUCKDB_SQL_LABEL } from "../../ports/duckdb-names.ts";
+import type { Job, QueryParameter, TableReference } from "../../ports/warehouse.ts";
 import { readLive } from "../../runtime/protocol/run-records.ts";
 import { stagingPrefix } from "../../runtime/protocol/staging.ts";
 import type { Source, SourcePlace } from "../../runtime/source.ts";
+import { findOrStart, mayTryAgain } from "../jobs.ts";
 import type { Piece } from "./read-pieces.ts";
 import { selectFields } from "../rows/row-mapping.ts";
 
@@ -43,7 +38,6 @@ type Page = Awaited<ReturnType<Source<unknown, Piece>["enumerate"]>>;
 /** Locally, and wherever no other is set. */
 const DEFAULT_TEMP_DATASET = "weirflow_temp";
 const POLLS = 5;
-const MAX_JOB_FAILURES = 8;
 const FILES_PER_PAGE = 100;
 
 /** Where one run of one source keeps what it makes. The run's ID is random, and was stored before any of it. */
@@ -109,14 +103,13 @@ export async function findPieces(place: SourcePlace, reading: Reading, cursor: s
     return { seeds: seedsOf(streams.map((stream) => ({ fields, stream, avroSchema }))) };
   }
   const prefix = `${scratch.prefix}${progress.failures.extract}/`;
-  const extract = {
-    sourceTable: source,
-    destinationUris: [`${prefix}*.avro`],
-    destinationFormat: "AVRO",
-    useAvroLogicalTypes: true,
-  } as const;
   const waiting = await run("extract", table.location, {
-    extract: { ...extract, destinationUris: [...extract.destinationUris] },
+    extract: {
+      sourceTable: source,
+      destinationUris: [`${prefix}*.avro`],
+      destinationFormat: "AVRO",
+      useAvroLogicalTypes: true,
+    },
   });
   if (waiting) return waiting;
   const files = await objects.list(prefix, { after: progress.listedThrough, limit: FILES_PER_PAGE });
@@ -152,26 +145,25 @@ async function awaitJob(
   progress: Progress,
   kind: "query" | "extract",
 ): Promise<Page | undefined> {
-  let found = (await warehouse.getJob(job.jobReference)) ?? (await unless("conflict", warehouse.insertJob(job)));
-  for (let polls = 1; found?.status?.state !== "DONE" && polls <= POLLS; polls++) {
+  let outcome = await findOrStart(warehouse, job);
+  for (let polls = 1; outcome.state === "running" && polls <= POLLS; polls++) {
     await clock.sleep(backoffMs(polls, 250, 4 * SECOND_MS));
-    found = await warehouse.getJob(job.jobReference);
+    outcome = await findOrStart(warehouse, job);
   }
-  if (found?.status?.state !== "DONE")
-    return { seeds: [], cursor: JSON.stringify(progress), resumeAfterMs: 10 * SECOND_MS };
-  const { errorResult } = found.status;
-  if (!errorResult) return undefined;
+  if (outcome.state === "succeeded") return undefined;
+  if (!("error" in outcome)) return { seeds: [], cursor: JSON.stringify(progress), resumeAfterMs: 10 * SECOND_MS };
 
-  const failures = progress.failures[kind] + 1;
-  const mayPass = warehouseError(errorResult.reason, errorResult.message).kind === "transient";
-  if (errorResult.reason !== "quotaExceeded" && (!mayPass || failures > MAX_JOB_FAILURES)) {
+  const { state, error } = outcome;
+  const tries = progress.failures[kind] + 1;
+  if (!mayTryAgain(error, tries)) {
     throw new WeirflowError(
       "failed",
-      `fromBigQuery's ${kind} job ${job.jobReference.jobId} failed (${errorResult.reason}): ${errorResult.message}`,
+      `fromBigQuery's ${kind} job ${job.jobReference.jobId} failed (${error.reason}): ${error.message}`,
     );
   }
+  const failures = state === "failed" ? tries : progress.failures[kind];
   const cursor = JSON.stringify({ failures: { ...progress.failures, [kind]: failures } } satisfies Progress);
-  return { seeds: [], cursor, resumeAfterMs: backoffMs(failures, 2 * SECOND_MS, 30 * MINUTE_MS) };
+  return { seeds: [], cursor, resumeAfterMs: backoffMs(tries, 2 * SECOND_MS, 30 * MINUTE_MS) };
 }
 
 export async function cleanUp(place: SourcePlace, reading: Reading): Promise<void> {

@@ -9,9 +9,8 @@ export type { Reader, ReaderOptions };
  * Turns any lossless form of a column's value into the form that pipelines see, or throws a `BadValueError`.
  * A missing value becomes null, or `[]` in a REPEATED column. A JSON column holds the value itself, not its text.
  */
-export function valueReader(field: TableField, options?: ReaderOptions | number): Reader {
-  // `fields.map(valueReader)` passes an index.
-  return fieldReader(field, field.name, typeof options === "object" ? options : {});
+export function valueReader(field: TableField, options: ReaderOptions = {}): Reader {
+  return fieldReader(field, field.name, options);
 }
 
 /** Reads a whole row: a new object with every column, in the schema's order. A field with no column is refused. */

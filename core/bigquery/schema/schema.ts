@@ -1,5 +1,5 @@
 import { invalidPipeline, preview } from "../../base/errors.ts";
-import type { TableField, TableSchema } from "../../ports/warehouse.ts";
+import { type TableField, type TableSchema, TYPE_ALIASES } from "../../ports/warehouse.ts";
 
 export type { RowOf } from "./row-types.ts";
 
@@ -26,13 +26,10 @@ const TYPES = [
   "STRING", "INT64", "BIGINT", "FLOAT64", "NUMERIC", "BIGNUMERIC", "BOOL", "BYTES",
   "DATE", "TIME", "DATETIME", "TIMESTAMP", "GEOGRAPHY", "JSON", "RECORD",
 ];
+/** SQL has more names for INT64 than the API has. */
 const ALIASES = new Map([
-  ...["INTEGER", "INT", "SMALLINT", "TINYINT", "BYTEINT"].map((alias) => [alias, "INT64"] as const),
-  ["FLOAT", "FLOAT64"],
-  ["BOOLEAN", "BOOL"],
-  ["DECIMAL", "NUMERIC"],
-  ["BIGDECIMAL", "BIGNUMERIC"],
-  ["STRUCT", "RECORD"],
+  ...TYPE_ALIASES,
+  ...["INT", "SMALLINT", "TINYINT", "BYTEINT"].map((alias) => [alias, "INT64"] as const),
 ]);
 const MODES = ["NULLABLE", "REQUIRED", "REPEATED"];
 

@@ -27,7 +27,7 @@ const DAY_DECORATOR_LENGTH = 8;
 export function streamingSink(table: TableInput<unknown>, options: BigQueryOptions): Sink<unknown, WriteResult> {
   const method = options.method as StreamMethod;
   const { createDisposition, triggeringFrequency, insertRetryStrategy = "RETRY_ON_TRANSIENT_ERROR" } = options;
-  checkOptions(method, options);
+  checkStreamOptions(method, options);
   const destinations = new Destinations(table, options);
   const triggeringFrequencyMs =
     triggeringFrequency === undefined ? undefined : toMilliseconds(triggeringFrequency, "triggeringFrequency");
@@ -81,7 +81,7 @@ function onlyAdds(method: StreamMethod, option: string): never {
   );
 }
 
-function checkOptions(method: StreamMethod, options: BigQueryOptions): void {
+function checkStreamOptions(method: StreamMethod, options: BigQueryOptions): void {
   const { writeDisposition = "WRITE_APPEND", unknownFields, insertRetryStrategy } = options;
   if (writeDisposition !== "WRITE_APPEND") onlyAdds(method, writeDisposition);
   if (unknownFields === "add") onlyAdds(method, 'unknownFields: "add"');

@@ -1,6 +1,6 @@
 import { type Ports, systemClock } from "../index.ts";
 import { lazyPort } from "../lazy.ts";
-import { GoogleObjects } from "./storage.ts";
+import { GoogleObjects } from "./storage/index.ts";
 
 /** Emulators or local fronts to use in place of the services. Storage and BigQuery take a URL, the others `host:port`. */
 export interface Endpoints {
@@ -45,7 +45,7 @@ export function googlePorts({ projectId, namespace, firestoreDatabase, endpoints
       return googleDocuments({ projectId, namespace, databaseId: firestoreDatabase, endpoint: firestore });
     }),
     warehouse: closable(async () => {
-      const { googleWarehouse } = await import("./warehouse.ts");
+      const { googleWarehouse } = await import("./bigquery/index.ts");
       return googleWarehouse({ projectId, endpoint: endpoints.bigquery, storageEndpoint: endpoints.bigqueryStorage });
     }),
     close: async () => void (await Promise.all(opened.splice(0).map((port) => port.close()))),

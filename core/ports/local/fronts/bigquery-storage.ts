@@ -7,7 +7,7 @@ import { messageOf } from "../../../base/errors.ts";
 import { rowMapper } from "../../../bigquery/rows/row-mapping.ts";
 import { FROM_PROTO, lineWriter } from "../../../bigquery/rows/wire-rows.ts";
 import { findField } from "../../../bigquery/schema/schema.ts";
-import { type FieldTree, messageType } from "../../google/proto-rows.ts";
+import { type FieldTree, messageType } from "../../google/bigquery/proto-rows.ts";
 import { ServiceError } from "../../service-error.ts";
 import { tableOfPath } from "../../streams.ts";
 import { type TableField, type Warehouse, warehouseError } from "../../warehouse.ts";

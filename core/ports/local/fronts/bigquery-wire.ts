@@ -1,6 +1,6 @@
 // The port's tables and rows, as BigQuery's REST API spells them.
 import { timestampToMicros } from "../../../bigquery/rows/civil-time.ts";
-import type { WireRow, WireValue } from "../../google/warehouse-rows.ts";
+import type { WireRow, WireValue } from "../../google/bigquery/rest-rows.ts";
 import type { RowPage, Table, TableField, TableSchema } from "../../warehouse.ts";
 
 const LEGACY_TYPES: Record<string, string | undefined> = { INT64: "INTEGER", FLOAT64: "FLOAT", BOOL: "BOOLEAN" };

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { messageOf } from "../../../base/errors.ts";
-import type { InsertAllBody } from "../../google/streams.ts";
+import type { InsertAllBody } from "../../google/bigquery/streams.ts";
 import { ServiceError } from "../../service-error.ts";
 import { type Job, type Table, type TableReference, type Warehouse, warehouseError } from "../../warehouse.ts";
 import { wireRows, wireSchema, wireTable } from "./bigquery-wire.ts";

@@ -1,7 +1,7 @@
 import { JSON_FROM_TEXT, rowMapper } from "../../../bigquery/rows/row-mapping.ts";
 import { lineWriter } from "../../../bigquery/rows/wire-rows.ts";
 import { baseTable } from "../../../bigquery/destinations/table-spec.ts";
-import type { InsertAllBody, InsertAllReply } from "../../google/streams.ts";
+import type { InsertAllBody, InsertAllReply } from "../../google/bigquery/streams.ts";
 import { type TableReference, type Warehouse, warehouseError } from "../../warehouse.ts";
 
 /** Answers `tabledata.insertAll`. */

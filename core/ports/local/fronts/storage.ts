@@ -3,7 +3,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import { messageOf } from "../../../base/errors.ts";
-import { type ObjectResource, objectResource } from "../../google/storage-resource.ts";
+import { type ObjectResource, objectResource } from "../../google/storage/resource.ts";
 import type { Objects, StoredObject } from "../../objects.ts";
 import { ServiceError, unless } from "../../service-error.ts";
 import { type LoopbackServer, serveLoopback } from "./loopback.ts";

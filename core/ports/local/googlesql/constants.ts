@@ -1,7 +1,8 @@
+import { standardType } from "../../../bigquery/schema/schema.ts";
 import type { QueryParameter } from "../../warehouse.ts";
 import { callScalar } from "./functions.ts";
 import { invalidQuery, spoken, unsupported } from "./syntax.ts";
-import { parsed, quoteText, SPELLINGS, standardType, storedAs, type Typed, typed } from "./types.ts";
+import { parsed, quoteText, SPELLINGS, storedAs, type Typed, typed } from "./types.ts";
 
 export const NULL: Typed = { sql: "NULL", type: "NULL" };
 
@@ -31,12 +32,10 @@ export function parameterValues({ name, parameterType, parameterValue }: QueryPa
   });
 }
 
-const TYPE_NAMES: Record<string, string> = { DECIMAL: "NUMERIC", INT: "INT64", BIG_INT: "INT64" };
-
 export function typeNamed({ data_type, name, precision, length }: Record<string, string | undefined>): string {
   if (precision ?? length) throw unsupported("parameterised types");
   const given = (name ?? data_type ?? "").toUpperCase();
-  return TYPE_NAMES[given] ?? standardType(given);
+  return given === "BIG_INT" ? "INT64" : standardType(given);
 }
 
 /** Casts, other than from text, that DuckDB does as GoogleSQL does. */

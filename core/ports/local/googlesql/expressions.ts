@@ -1,7 +1,8 @@
 import type { QueryParameter } from "../../warehouse.ts";
 import { AGGREGATES } from "./aggregates.ts";
 import { cast, literal, NULL, parameterValues, typeNamed } from "./constants.ts";
-import { callScalar, isScalar, PART } from "./functions.ts";
+import { callScalar, isScalar } from "./functions.ts";
+import { PART } from "./time-functions.ts";
 import { type Column, resolve, type Scope } from "./scope.ts";
 import {
   type Identifier,

@@ -1,12 +1,6 @@
 import { ServiceError } from "../../service-error.ts";
-import {
-  duckdbIdentifier,
-  type QueryParameter,
-  type Table,
-  type TableField,
-  type TableReference,
-  type TableSchema,
-} from "../../warehouse.ts";
+import { duckdbIdentifier } from "../../duckdb-names.ts";
+import type { QueryParameter, Table, TableField, TableReference, TableSchema } from "../../warehouse.ts";
 import { QueryTranslator, type TableName, tablePath } from "./query.ts";
 import { invalidQuery, sameName, type Syntax, unsupported } from "./syntax.ts";
 

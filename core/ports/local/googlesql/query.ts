@@ -1,4 +1,5 @@
-import { duckdbIdentifier, type QueryParameter, type TableField } from "../../warehouse.ts";
+import { duckdbIdentifier } from "../../duckdb-names.ts";
+import type { QueryParameter, TableField } from "../../warehouse.ts";
 import { type Ordering, pathOf, type Relation, sortKey, translateExpression } from "./expressions.ts";
 import { callScalar } from "./functions.ts";
 import { type Column, findColumn, type Scope } from "./scope.ts";

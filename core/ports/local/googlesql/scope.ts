@@ -1,4 +1,4 @@
-import { duckdbIdentifier } from "../../warehouse.ts";
+import { duckdbIdentifier } from "../../duckdb-names.ts";
 import { invalidQuery, sameName } from "./syntax.ts";
 import { ofField, type Typed } from "./types.ts";
 

@@ -1,4 +1,7 @@
+import { standardType } from "../../../bigquery/schema/schema.ts";
 import type { TableField } from "../../warehouse.ts";
+import { SCALAR_TYPES } from "../warehouse/columns.ts";
+import { literal } from "../warehouse/names.ts";
 import { invalidQuery, unsupported } from "./syntax.ts";
 
 /** DuckDB's SQL for an expression, and the type that GoogleSQL gives it. */
@@ -15,25 +18,18 @@ export interface Typed {
 }
 
 /** The types that expressions work on. Any other can only be selected, counted and tested for null. */
-const STORED_AS: Record<string, string> = {
-  BOOL: "BOOLEAN",
-  INT64: "BIGINT",
-  NUMERIC: "DECIMAL(38, 9)",
-  FLOAT64: "DOUBLE",
-  STRING: "VARCHAR",
-  BYTES: "BLOB",
-  DATE: "DATE",
-  TIME: "TIME",
-  DATETIME: "TIMESTAMP",
-  TIMESTAMP: "TIMESTAMPTZ",
-};
-
-const STANDARD_NAMES: Record<string, string> = {
-  INTEGER: "INT64",
-  FLOAT: "FLOAT64",
-  BOOLEAN: "BOOL",
-  STRUCT: "RECORD",
-};
+const OPERAND_TYPES = [
+  "BOOL",
+  "INT64",
+  "NUMERIC",
+  "FLOAT64",
+  "STRING",
+  "BYTES",
+  "DATE",
+  "TIME",
+  "DATETIME",
+  "TIMESTAMP",
+];
 
 /** Each can stand for those after it. */
 const WIDENINGS = [
@@ -57,14 +53,7 @@ export const SPELLINGS: Record<string, string> = {
 };
 
 export function quoteText(text: string): string {
-  return text
-    .split("\0")
-    .map((part) => `'${part.replaceAll("'", "''")}'`)
-    .join(" || chr(0) || ");
-}
-
-export function standardType(type: string): string {
-  return STANDARD_NAMES[type] ?? type;
+  return text.split("\0").map(literal).join(" || chr(0) || ");
 }
 
 export function ofField(sql: string, field: TableField): Typed {
@@ -72,8 +61,8 @@ export function ofField(sql: string, field: TableField): Typed {
 }
 
 export function storedAs(type: string): string {
-  if (!(type in STORED_AS)) throw unsupported(`operations on ${type}`);
-  return STORED_AS[type];
+  if (!OPERAND_TYPES.includes(type)) throw unsupported(`operations on ${type}`);
+  return SCALAR_TYPES[type].stored;
 }
 
 export function typed(type: string, sql: string): Typed {

@@ -1,19 +1,13 @@
 import { digest } from "../../../base/hash.ts";
-import {
-  duckdbIdentifier as quote,
-  duckdbSchemaOf,
-  type Table,
-  type TableField,
-  type TableReference,
-  warehouseError,
-} from "../../warehouse.ts";
+import { duckdbIdentifier as quote, duckdbSchemaOf } from "../../duckdb-names.ts";
+import { type Table, type TableField, type TableReference, warehouseError } from "../../warehouse.ts";
 import { storedType, widened } from "./columns.ts";
 import type { Database } from "./database.ts";
 import { checkLayout, layoutOf, PARTITION_TIME, partitioningOf } from "./layout.ts";
 import { tableKey } from "./names.ts";
 import { sameFields } from "./schemas.ts";
 
-const MAX_TABLES_IN_MEMORY = 100;
+const MAX_TABLES_IN_MEMORY = 50;
 
 export interface StoredTable {
   /** Without `numRows`, which is counted when asked for. */

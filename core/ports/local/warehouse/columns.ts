@@ -1,5 +1,6 @@
 // How each BigQuery type is kept in DuckDB, and the SQL that takes values in and out.
-import { duckdbIdentifier as quote, type TableField } from "../../warehouse.ts";
+import { duckdbIdentifier as quote } from "../../duckdb-names.ts";
+import type { TableField } from "../../warehouse.ts";
 import { literal } from "./names.ts";
 
 type Expression = (value: string) => string;

@@ -1,5 +1,6 @@
 // Partitioning and clustering.
-import { duckdbIdentifier as quote, type TableField, type TableLayout } from "../../warehouse.ts";
+import { duckdbIdentifier as quote } from "../../duckdb-names.ts";
+import type { TableField, TableLayout } from "../../warehouse.ts";
 import { inUtc } from "./columns.ts";
 import { invalid, literal } from "./names.ts";
 import { findField } from "./schemas.ts";

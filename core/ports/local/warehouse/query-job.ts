@@ -1,4 +1,5 @@
-import { DUCKDB_SQL_LABEL, duckdbTableName, type Job, type TableSchema, warehouseError } from "../../warehouse.ts";
+import { DUCKDB_SQL_LABEL, duckdbTableName } from "../../duckdb-names.ts";
+import { type Job, type TableSchema, warehouseError } from "../../warehouse.ts";
 import type { JobContext, JobStatistics } from "./job-context.ts";
 import { checkedFields } from "./schemas.ts";
 import { runScript, type Script } from "./script.ts";

@@ -1,8 +1,8 @@
+import { DAY_MS } from "../../../base/time.ts";
 import { getOrCreate } from "../../../base/values.ts";
 import { warehouseError } from "../../warehouse.ts";
 import type { Partitioning } from "./layout.ts";
 
-const DAY_MS = 86_400_000;
 const RATE_WINDOW_MS = 10_000;
 
 /** BigQuery's published limits, and one guess. */

@@ -1,6 +1,7 @@
 // From DuckDB's types to BigQuery's, for the results of queries and the tables that they create.
 import type { DuckDBType } from "@duckdb/node-api";
-import { duckdbIdentifier as quote, type TableField } from "../../warehouse.ts";
+import { duckdbIdentifier as quote } from "../../duckdb-names.ts";
+import type { TableField } from "../../warehouse.ts";
 import { storedType } from "./columns.ts";
 import type { Database } from "./database.ts";
 import { duckdb } from "./duckdb.ts";

@@ -1,13 +1,7 @@
 // Runs DuckDB's SQL, and keeps the catalogue true to whatever it did.
 import { preview } from "../../../base/errors.ts";
-import {
-  duckdbIdentifier as quote,
-  duckdbTableName,
-  type QueryParameter,
-  type TableField,
-  type TableReference,
-  warehouseError,
-} from "../../warehouse.ts";
+import { duckdbIdentifier as quote, duckdbTableName } from "../../duckdb-names.ts";
+import { type QueryParameter, type TableField, type TableReference, warehouseError } from "../../warehouse.ts";
 import { type Catalogue, fieldsOf, sqlNameOf, type StoredTable } from "./catalogue.ts";
 import { storedType } from "./columns.ts";
 import { CATALOGUE_SCHEMA } from "./database.ts";

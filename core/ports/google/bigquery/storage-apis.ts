@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { adapt, BigQueryReadClient, BigQueryWriteClient, type protos } from "@google-cloud/bigquery-storage";
-import { namesIn, rowMapper } from "../../bigquery/rows/row-mapping.ts";
-import { lineReader, TO_PROTO } from "../../bigquery/rows/wire-rows.ts";
-import { schemaForBigQuery } from "../../bigquery/schema/schema.ts";
-import { ServiceError } from "../service-error.ts";
-import { type AppendRequest, type AvroBlock, tableOfPath, tablePath, type WarehouseStreams } from "../streams.ts";
-import { type Connection, grpcOptions } from "./credentials.ts";
-import { grpcError } from "./grpc-errors.ts";
+import { namesIn, rowMapper } from "../../../bigquery/rows/row-mapping.ts";
+import { lineReader, TO_PROTO } from "../../../bigquery/rows/wire-rows.ts";
+import { schemaForBigQuery } from "../../../bigquery/schema/schema.ts";
+import { ServiceError } from "../../service-error.ts";
+import { type AppendRequest, type AvroBlock, tableOfPath, tablePath, type WarehouseStreams } from "../../streams.ts";
+import { type Connection, grpcOptions } from "../credentials.ts";
+import { grpcError } from "../grpc-errors.ts";
 import { messageType } from "./proto-rows.ts";
 
 type AppendResponse = protos.google.cloud.bigquery.storage.v1.IAppendRowsResponse;

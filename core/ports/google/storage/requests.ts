@@ -1,10 +1,10 @@
 import http, { type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
 import https from "node:https";
 import { text } from "node:stream/consumers";
-import { messageOf } from "../../base/errors.ts";
-import { backoffMs } from "../../base/time.ts";
-import { systemClock } from "../index.ts";
-import { ServiceError, type ServiceErrorKind } from "../service-error.ts";
+import { messageOf } from "../../../base/errors.ts";
+import { backoffMs } from "../../../base/time.ts";
+import { systemClock } from "../../index.ts";
+import { ServiceError, type ServiceErrorKind } from "../../service-error.ts";
 
 export const REQUEST_TIMEOUT_MS = 60_000;
 /** A few quick tries. After them the task's own backoff takes over, which holds no function busy. */

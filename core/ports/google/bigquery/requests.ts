@@ -1,9 +1,9 @@
 import { BigQuery } from "@google-cloud/bigquery";
-import { messageOf } from "../../base/errors.ts";
-import { onFirstUse } from "../lazy.ts";
-import { ServiceError } from "../service-error.ts";
-import { type JobError, type TableReference, warehouseError } from "../warehouse.ts";
-import { authClientFor, type Connection } from "./credentials.ts";
+import { messageOf } from "../../../base/errors.ts";
+import { onFirstUse } from "../../lazy.ts";
+import { ServiceError } from "../../service-error.ts";
+import { type JobError, type TableReference, warehouseError } from "../../warehouse.ts";
+import { authClientFor, type Connection } from "../credentials.ts";
 
 export interface RequestOptions {
   query?: Record<string, string | number | boolean | undefined>;

@@ -1,9 +1,9 @@
-import { rowMapper } from "../../bigquery/rows/row-mapping.ts";
-import { lineReader, TO_JSON } from "../../bigquery/rows/wire-rows.ts";
-import { lazyPort } from "../lazy.ts";
-import type { WarehouseStreams } from "../streams.ts";
-import type { TableReference } from "../warehouse.ts";
-import type { Connection } from "./credentials.ts";
+import { rowMapper } from "../../../bigquery/rows/row-mapping.ts";
+import { lineReader, TO_JSON } from "../../../bigquery/rows/wire-rows.ts";
+import { lazyPort } from "../../lazy.ts";
+import type { WarehouseStreams } from "../../streams.ts";
+import type { TableReference } from "../../warehouse.ts";
+import type { Connection } from "../credentials.ts";
 import type { StorageApis } from "./storage-apis.ts";
 
 export interface InsertAllBody {

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import pMap from "p-map";
-import { unless } from "../service-error.ts";
+import { unless } from "../../service-error.ts";
 import {
   type Dataset,
   type Job,
@@ -10,11 +10,11 @@ import {
   type Table,
   type TableSchema,
   type Warehouse,
-} from "../warehouse.ts";
-import type { Connection } from "./credentials.ts";
+} from "../../warehouse.ts";
+import type { Connection } from "../credentials.ts";
 import { googleStreams } from "./streams.ts";
-import { bigQueryRequests, tablePath } from "./warehouse-request.ts";
-import { fromWireRow, type WireRow } from "./warehouse-rows.ts";
+import { bigQueryRequests, tablePath } from "./requests.ts";
+import { fromWireRow, type WireRow } from "./rest-rows.ts";
 
 /** By default a timestamp comes as floating-point seconds, which lose its microseconds. */
 const EXACT_TIMESTAMPS = { "formatOptions.useInt64Timestamp": true };

@@ -1,5 +1,5 @@
-import { microsToTimestamp } from "../../bigquery/rows/civil-time.ts";
-import type { TableField } from "../warehouse.ts";
+import { microsToTimestamp } from "../../../bigquery/rows/civil-time.ts";
+import type { TableField } from "../../warehouse.ts";
 
 /** A row as the REST API gives it: one cell for each field, in order, with every scalar as text. */
 export interface WireRow {

@@ -1,4 +1,4 @@
-import { parseObjectUri, type StoredObject } from "../objects.ts";
+import { parseObjectUri, type StoredObject } from "../../objects.ts";
 
 /** The parts of Cloud Storage's object resource that weirflow uses. It is also the body of a storage event. */
 export interface ObjectResource {

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import type { File } from "@google-cloud/storage";
-import type { ObjectWriter } from "../objects.ts";
-import { unless } from "../service-error.ts";
-import { retrying, sendMedia } from "./storage-requests.ts";
+import type { ObjectWriter } from "../../objects.ts";
+import { unless } from "../../service-error.ts";
+import { retrying, sendMedia } from "./requests.ts";
 
 /** Every piece of a resumable upload but the last must be a multiple of this. */
 const QUANTUM_BYTES = 256 * 1024;

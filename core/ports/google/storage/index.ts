@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import type { File, Storage, StorageOptions } from "@google-cloud/storage";
-import { onFirstUse } from "../lazy.ts";
+import { onFirstUse } from "../../lazy.ts";
 import {
   checkObjectName,
   type ListOptions,
@@ -9,12 +9,12 @@ import {
   parseObjectUri,
   type ReadOptions,
   type StoredObject,
-} from "../objects.ts";
-import { isServiceError, ServiceError, unless } from "../service-error.ts";
-import { authClientFor, type Connection } from "./credentials.ts";
-import { backOffOrThrow, REQUEST_TIMEOUT_MS, retrying, sendMedia } from "./storage-requests.ts";
-import { type ObjectResource, storedObject } from "./storage-resource.ts";
-import { Upload, type UploadMemory } from "./storage-upload.ts";
+} from "../../objects.ts";
+import { isServiceError, ServiceError, unless } from "../../service-error.ts";
+import { authClientFor, type Connection } from "../credentials.ts";
+import { backOffOrThrow, REQUEST_TIMEOUT_MS, retrying, sendMedia } from "./requests.ts";
+import { type ObjectResource, storedObject } from "./resource.ts";
+import { Upload, type UploadMemory } from "./upload.ts";
 
 const MAX_PAGE = 1000;
 const PARTIAL_CONTENT = 206;
