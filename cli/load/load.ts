@@ -19,7 +19,7 @@ import { distUrl } from "../host/dist.ts";
 import type { LocalFolder } from "../host/local-folder.ts";
 import type { Program } from "../host/program.ts";
 import { EXIT } from "../options.ts";
-import { counted, say } from "../terminal/output.ts";
+import { counted, grouped, say } from "../terminal/output.ts";
 import { findFiles, type Judged, judgeFiles } from "./files.ts";
 import { formatNameOf } from "./formats.ts";
 import { describeInference, inferNewColumns, inferSchema } from "./infer-schema.ts";
@@ -46,6 +46,8 @@ interface Place {
 }
 
 const READING_RULES = { ...CSV_RULES, ...JSON_RULES, ...XML_RULES };
+/** Inference shows no progress, so beyond this it says what it is doing. */
+const SLOW_TO_INFER_BYTES = 50e6;
 
 /** One `weirflow load`: which files are new, with which schema, and what an earlier one left unfinished. */
 export class Load {
@@ -220,6 +222,8 @@ export class Load {
   async #schemaFor(objects: Objects, files: LoadFile[], ofTable?: TableSchema): Promise<TableSchema | undefined> {
     const known = this.#givenSchema ?? (ofTable?.fields.length ? parseSchema(ofTable) : undefined);
     if (known && this.#options.unknownFields !== "add") return known;
+    const sizeBytes = files.reduce((bytes, file) => bytes + file.sizeBytes, 0);
+    if (sizeBytes > SLOW_TO_INFER_BYTES) say(`Looking through ${grouped(sizeBytes / 1e6)} MB for the columns' types…`);
     if (known) {
       const fields = await inferNewColumns(objects, files, this.#reading, known, this.#options.maxBadRows);
       if (fields.length > 0) say(describeInference({ fields, notes: [] }, "Adding these columns:"));

@@ -75,6 +75,8 @@ export interface Source<T = unknown, Element = unknown> {
   readonly needs?: readonly Need[];
   /** Whether it only sets other steps going, so that what it emits does not count as rows read. */
   readonly isImpulse?: boolean;
+  /** For a source that keeps a ledger of files: what a changed one does to its earlier rows. */
+  readonly onChange?: "hold" | "append" | "replace";
   /** Whether one dead letter sets aside all of its element's rows. */
   readonly isAllOrNothing?: boolean;
   /** Refuses, once the whole pipeline is built, what cannot work. */

@@ -65,7 +65,7 @@ async function judgeCorrections(
     const { file, source } = part.origin!;
     const node = plan.laneByKey(source)?.node;
     // Beside a source that replaces, another may append.
-    if (node?.role === "source" && (node.source as { onChange?: string }).onChange === "append") continue;
+    if (node?.role === "source" && node.source.onChange === "append") continue;
     byFile.set(file!.uri, [...(byFile.get(file!.uri) ?? []), part]);
   }
   const judge = async ([uri, own]: [string, Part[]]): Promise<string[]> => {

@@ -9,6 +9,7 @@ import { flatRowParser } from "./flat-rows.ts";
 import { mayLoseDigits } from "./parse.ts";
 import { encodeJson, writeJsonLine } from "./encode.ts";
 
+/** The argument of `jsonl`. */
 export interface JsonlOptions<S extends SchemaInput | undefined = SchemaInput | undefined>
   extends RecordOptions<S>, EncodingOptions {}
 

@@ -52,7 +52,7 @@ export interface WatchedSource<T = unknown> extends FileSource<T> {
 }
 
 export function isWatched(source: Source): source is WatchedSource {
-  return "onChange" in source;
+  return "watches" in source;
 }
 
 export function watchedSources(plan: Plan): WatchedSource[] {
