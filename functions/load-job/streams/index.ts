@@ -40,8 +40,6 @@ interface Streaming {
 type StreamStep = Step<Streaming, StreamItem>;
 
 const INBOX_LIMIT = 1000;
-/** Bounds what a crash makes the at-least-once methods send twice. */
-const REQUESTS_PER_STEP = 20;
 
 /** The actor of a table that is streamed into: it seals a batch, and sends it request by request. */
 function streamActor(sender: Sender): Actor<Streaming, StreamItem> {
@@ -145,7 +143,8 @@ async function send(
     }
     if (stream) stream.offset += rows.length;
     Object.assign(batch, { position: batch.position + request.rows.length, settled: [], waits: 0 });
-    if (++requests === REQUESTS_PER_STEP || attempt.timeIsShort()) return { state: { batch, stream }, next: "now" };
+    if (++requests === sender.requestsPerStep || attempt.timeIsShort())
+      return { state: { batch, stream }, next: "now" };
   }
   // A finalized stream refuses appends, so the head must know that they are done before it is finalized.
   if (requests > 0 && stream?.type === "PENDING") return { state: { batch, stream }, next: "now" };

@@ -26,6 +26,8 @@ export interface Outcome {
 /** One way to send rows. */
 export interface Sender {
   limits: RequestLimits;
+  /** Bounds what a crash makes the at-least-once methods send twice. */
+  requestsPerStep: number;
   needsStream: boolean;
   send(
     runtime: Runtime,
@@ -43,15 +45,30 @@ const MAX_REQUEST_BYTES = 4_500_000;
 /** As in Beam, every other reason is taken to pass. */
 const LASTING_REASONS = ["invalid", "invalidQuery", "notImplemented"];
 
+/** What Google advises for one `insertAll`. Ten such calls go at once. */
+const ROWS_PER_INSERT = 500;
+
 const inserts: Sender = {
-  limits: { rows: 500, bytes: MAX_REQUEST_BYTES },
+  limits: { rows: 10 * ROWS_PER_INSERT, bytes: MAX_REQUEST_BYTES },
+  requestsPerStep: 4,
   needsStream: false,
   async send({ warehouse }, target, rows, { batchId }) {
     const { table, schema, insertRetryStrategy: strategy } = target;
-    const request = rows.map(({ position, json }) => ({ insertId: `${batchId}-${position}`, row: json }));
-    const errors = await unless("not-found", warehouse.insertAll(table, schema, request));
-    // A new table takes some minutes to be seen by inserts.
-    if (!errors) return { refused: [], unsent: rows.map((_, i) => i), backsOff: true };
+    const insert = async (start: number): Promise<RowError[]> => {
+      const some = rows
+        .slice(start, start + ROWS_PER_INSERT)
+        .map(({ position, json }) => ({ insertId: `${batchId}-${position}`, row: json }));
+      // A new table takes some minutes to be seen by inserts.
+      const errors =
+        (await unless("not-found", warehouse.insertAll(table, schema, some))) ??
+        some.map((_, index) => ({ index, reason: "stopped", message: "" }));
+      return errors.map((error) => ({ ...error, index: start + error.index }));
+    };
+    const starts = Array.from({ length: Math.ceil(rows.length / ROWS_PER_INSERT) }, (_, i) => i * ROWS_PER_INSERT);
+    const calls = starts.map(insert);
+    // No call may outlive its attempt.
+    await Promise.allSettled(calls);
+    const errors = (await Promise.all(calls)).flat();
     const isRetried = ({ reason }: RowError): boolean =>
       reason === "stopped" ||
       strategy === "RETRY_ALWAYS" ||
@@ -63,6 +80,7 @@ const inserts: Sender = {
 
 const appends = (needsStream: boolean): Sender => ({
   limits: { rows: 20_000, bytes: MAX_REQUEST_BYTES },
+  requestsPerStep: 20,
   needsStream,
   async send({ warehouse }, target, rows, { stream }) {
     const request = {

@@ -91,9 +91,21 @@ describe("streaming inserts", () => {
       return errors;
     };
     await write("shop.orders", numbered(1200), { method, schema });
-    expect(sent.map((each) => each.length)).toEqual([500, 500, 500, 500, 200]);
-    expect(sent.slice(2, 4)).toEqual(sent.slice(0, 2));
+    expect(sent.map((each) => each.length)).toEqual([500, 500, 200, 500, 500, 200]);
+    expect(sent.slice(3)).toEqual(sent.slice(0, 3));
     expect(await ids("shop.orders")).toEqual(numbered(1200).map(({ id }) => id));
+  });
+
+  test("a refused row holds back no other, whichever of the calls it was in", async () => {
+    const { project, deploy, ids } = await projectOn(ADAPTERS[0]);
+    await project.createTable("shop.orders", { schema: "id:INT64:REQUIRED" });
+    const rows = numbered(1200).map(({ id }) => ({ id: id === 700 ? null : id }));
+    await deploy((p) => watched(p).write(toBigQuery("shop.orders", { method, schema }))).land(
+      "gs://in/a",
+      rows.map((row) => `${JSON.stringify(row)}\n`).join(""),
+    );
+    expect(await ids("shop.orders")).toEqual(rows.flatMap(({ id }) => id ?? []));
+    expect(await project.deadLetters()).toMatchObject([{ line: 701 }]);
   });
 
   test("large rows stay within a request's size, and one beyond it is a bad row", async () => {

@@ -1,16 +1,15 @@
 import type { Clock } from "../../index.ts";
 import type { WarehouseStreams } from "../../streams.ts";
-import type { JobContext } from "../warehouse/job-context.ts";
+import type { InTransaction } from "../warehouse/job-context.ts";
+import { LocalInserts } from "./inserts.ts";
 import { createReadSession, readSessionRows } from "./read-sessions.ts";
 import { LocalWriteStreams } from "./write-streams.ts";
 
-/** Runs `work` in one transaction, in turn with the warehouse's other calls. */
-export type InTransaction = <T>(work: (context: JobContext) => Promise<T>) => Promise<T>;
-
 export function localStreams(inTransaction: InTransaction, clock: Clock): WarehouseStreams {
+  const inserts = new LocalInserts(inTransaction);
   const writes = new LocalWriteStreams(clock);
   return {
-    insertAll: (table, _schema, rows) => inTransaction((context) => writes.insertAll(context, table, rows)),
+    insertAll: (table, _schema, rows) => inserts.insertAll(table, rows),
     createWriteStream: (table, type) => inTransaction((context) => writes.create(context, table, type)),
     appendRows: (request) => inTransaction((context) => writes.append(context, request)),
     finalizeWriteStream: (stream) => inTransaction((context) => writes.finalize(context, stream)),

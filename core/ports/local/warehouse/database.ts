@@ -6,8 +6,6 @@ import { literal } from "./names.ts";
 /** No dataset can have this name, so no table can collide with the records kept in it. */
 export const CATALOGUE_SCHEMA = "weirflow-catalogue";
 const RECORDS = `"${CATALOGUE_SCHEMA}".records`;
-/** Opened directly, the database would be named after its file, and clash with a dataset of that name. */
-const ALIAS = `"weirflow-tables"`;
 /** The least that a table takes, on disk and in memory. It is a quarter of DuckDB's default. */
 const BLOCK_BYTES = 64 * 1024;
 
@@ -17,13 +15,13 @@ type RecordKind = "table" | "job" | "unfinished-job" | "write-stream" | "read-se
 export class Database {
   readonly connection: DuckDBConnection;
   readonly #instance: DuckDBInstance;
-  readonly #path: string;
+  readonly #isOnDisk: boolean;
   /** Statements that wait to be sent with the next one, since each trip to DuckDB has a fixed cost. */
   #deferred: string[] = [];
   #hasBegun = false;
 
-  private constructor(instance: DuckDBInstance, connection: DuckDBConnection, path: string) {
-    this.#path = path;
+  private constructor(instance: DuckDBInstance, connection: DuckDBConnection, isOnDisk: boolean) {
+    this.#isOnDisk = isOnDisk;
     this.#instance = instance;
     this.connection = connection;
   }
@@ -38,9 +36,13 @@ export class Database {
       // Choosing among these takes as long as the rest of a load.
       disabled_compression_methods: "alp,alprd,dict_fsst,dictionary,fsst,rle",
     });
-    const database = new Database(instance, await instance.connect(), path);
+    const database = new Database(instance, await instance.connect(), path !== ":memory:");
     try {
-      if (path !== ":memory:") database.#attach();
+      if (database.#isOnDisk) {
+        // Opened directly, the database would be named after its file, and clash with a dataset of that name.
+        const options = existsSync(path) ? "" : `(BLOCK_SIZE ${BLOCK_BYTES})`;
+        database.defer(`ATTACH ${literal(path)} AS "weirflow-tables" ${options}; USE "weirflow-tables"`);
+      }
       await database.run(`SET TimeZone = 'UTC'; CREATE SCHEMA IF NOT EXISTS "${CATALOGUE_SCHEMA}";
         CREATE TABLE IF NOT EXISTS ${RECORDS} (kind VARCHAR, key VARCHAR, body VARCHAR)`);
     } catch (error) {
@@ -50,12 +52,14 @@ export class Database {
     return database;
   }
 
-  /** DuckDB keeps what it has written to each table in memory until the file is closed. Not for use in a transaction. */
+  /**
+   * DuckDB keeps all that it has written in memory, up to its limit, which must be high enough for the largest row or
+   * query. Lowering it for a moment makes DuckDB let go. Not for use in a transaction.
+   */
   async releaseMemory(): Promise<void> {
-    if (this.#path === ":memory:") return;
-    this.defer(`USE memory; DETACH ${ALIAS}`);
-    this.#attach();
-    await this.flush();
+    if (!this.#isOnDisk) return;
+    const [[limit]] = await this.rows<[string]>("SELECT current_setting('memory_limit')");
+    await this.run(`CHECKPOINT; SET memory_limit = '16MB'; SET memory_limit = ${literal(limit)}`);
   }
 
   defer(sql: string): void {
@@ -117,11 +121,6 @@ export class Database {
   close(): void {
     this.connection.closeSync();
     this.#instance.closeSync();
-  }
-
-  #attach(): void {
-    const options = existsSync(this.#path) ? "" : `(BLOCK_SIZE ${BLOCK_BYTES})`;
-    this.defer(`ATTACH ${literal(this.#path)} AS ${ALIAS} ${options}; USE ${ALIAS}`);
   }
 
   #take(): string {

@@ -16,3 +16,6 @@ export interface JobContext {
 }
 
 export type JobStatistics = NonNullable<Job["statistics"]>;
+
+/** Runs `work` in one transaction, in turn with the warehouse's other calls. */
+export type InTransaction = <T>(work: (context: JobContext) => Promise<T>) => Promise<T>;

@@ -34,6 +34,15 @@ test("tables, finished jobs and unfinished jobs are there after reopening", asyn
   expect(await ids("t")).toEqual([1]);
 });
 
+test("rows outlast the release of memory that comes with many tables, and a large row still fits", async () => {
+  const { load, ids, rows } = await openWarehouse({ path: join(scratchFolder(), "warehouse.duckdb") });
+  for (let id = 0; id < 60; id++) await succeeds(load(`t${id}`, [{ id }]));
+  expect([await ids("t0"), await ids("t59")]).toEqual([[0], [59]]);
+  const text = "x".repeat(30_000_000);
+  await succeeds(load("large", [{ text }], { schema: { fields: [{ name: "text", type: "STRING" }] } }));
+  expect((await rows(ref("large")))[0].text === text).toBe(true);
+});
+
 /** Runs numbered jobs without end. Each adds 500 rows, and every third also a column. */
 const WRITER = `
   import { systemClock as clock } from "./core/ports/index.ts";
