@@ -10,7 +10,11 @@ export function compileInPlaceOnThreadsStartedNow(): void {
   setTimeout(() => setFlagsFromString("--concurrent-recompilation"), FLAGS_READ_MS).unref();
 }
 
-/** V8 would let each thread's garbage grow to four times what is live. Call it once the threads have started. */
-export function collectGarbageSooner(): void {
+/**
+ * V8 would let each thread's garbage grow to four times what is live, and wake helpers for each small collection on
+ * cores that are busy already. Call it once the threads have started.
+ */
+export function tuneCollector(): void {
   setFlagsFromString("--heap-growing-percent=60");
+  setFlagsFromString("--no-parallel-scavenge");
 }

@@ -1,4 +1,4 @@
-import { isPlainObject } from "../values.ts";
+import { arrayOfAnything, isPlainObject } from "../values.ts";
 import type { Column } from "./column.ts";
 import { mixedColumn } from "./mixed-values.ts";
 import { shapeOf } from "./shapes.ts";
@@ -38,7 +38,7 @@ function nullableColumn(values: Values, depth: number): Column {
 // Each loop has a function to itself. V8 compiles a loop while it runs, and throws that away on meeting new code after it.
 
 function gatherPresent(values: Values, isPresent: Uint8Array): unknown[] {
-  const present: unknown[] = [];
+  const present = arrayOfAnything();
   for (let i = 0; i < values.length; i++) {
     if (values[i] === null) continue;
     isPresent[i] = 1;
@@ -107,7 +107,7 @@ function allEqual(lengths: Uint32Array): boolean {
 }
 
 function allItems(arrays: unknown[][]): unknown[] {
-  const items: unknown[] = [];
+  const items = arrayOfAnything();
   for (const array of arrays) for (const item of array) items.push(item);
   return items;
 }

@@ -1,8 +1,10 @@
 // A dead letter holds what its step was given. Code that may change that before it throws has it copied first.
 import { copyOf } from "../../base/values.ts";
 
-const NAME = String.raw`[\p{ID_Start}_$][\p{ID_Continue}$]*`;
-const NOT_A_MEMBER = String.raw`(?<![\p{ID_Continue}$#]|(?<!\.\.)\.\s*)`;
+/** Anything beyond ASCII is taken for a letter, since patterns with Unicode properties are slow to compile. */
+const LETTER = String.raw`\w$\x80-\uffff`;
+const NAME = String.raw`(?!\d)[${LETTER}]+`;
+const NOT_A_MEMBER = String.raw`(?<![${LETTER}#]|(?<!\.\.)\.\s*)`;
 const LITERALS = String.raw`(?:[\d\s,.-]|"[^"\\]*"|'[^'\\]*')*`;
 const KEYWORDS = "if|for|while|switch|catch|return|throw|typeof|void|async|await|yield|function|else|case|of|in";
 const PURE_GLOBALS = String.raw`Number|String|Boolean|BigInt|Date|(?:Range|Type)?Error|parse(?:Int|Float)|isNaN|isFinite|(?:Math|Number|Date)\.\w+|JSON\.(?:parse|stringify)|Object\.(?:keys|values|entries)|Array\.isArray`;
@@ -19,10 +21,10 @@ const HARMLESS = new RegExp(
     String.raw`${NOT_A_MEMBER}(?:const|let|var)\s*[{[][\w$\s,:]*[}\]]\s*=`,
     String.raw`${NOT_A_MEMBER}${NAME}(?:\s*[-+*/%]?=(?![=>])|\+\+|--)`,
   ].join("|"),
-  "gu",
+  "g",
 );
 const CALL_OR_WRITE =
-  /[\p{ID_Continue}$)\].]\s*\(|(?<![=!<>])=(?![=>])|<<=|>>=|\+\+|--|\b(?:delete|new\s+[a-z_$])|\[native code\]|\/\/|\/\*(?! @__PURE__)/u;
+  /[\w$\x80-\uffff)\].]\s*\(|(?<![=!<>])=(?![=>])|<<=|>>=|\+\+|--|\b(?:delete|new\s+[a-z_$])|\[native code\]|\/\/|\/\*(?! @__PURE__)/;
 
 const verdicts = new WeakMap<object, boolean>();
 

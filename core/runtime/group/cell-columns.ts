@@ -69,7 +69,7 @@ export class CellColumns implements CellFields {
       );
     const owners = joined("owners");
     const counts = countsOf(owners, this.ids.length);
-    const destinations = destinationsOf(owners, startsInOrder(runs, counts));
+    const destinations = destinationsOf(owners, startsInOrder(endToEnd(Uint32Array, runs), counts));
     const cut = rearranged(concatenated(packs.map(({ column }) => column)), destinations);
     const framer = new Framer(this, counts, moveCounts(joined("sizes"), destinations), cut);
     return runs.map((run) => framer.framesOf(run));
@@ -134,11 +134,9 @@ function countsOf(owners: Uint32Array, cells: number): Uint32Array {
   return counts;
 }
 
-function startsInOrder(runs: Uint32Array[], counts: Uint32Array): Uint32Array {
+function startsInOrder(order: Uint32Array, counts: Uint32Array): Uint32Array {
   const starts = new Uint32Array(counts.length);
-  for (let run = 0, start = 0; run < runs.length; run++) {
-    for (let i = 0, cells = runs[run]; i < cells.length; start += counts[cells[i++]]) starts[cells[i]] = start;
-  }
+  for (let i = 0, start = 0; i < order.length; start += counts[order[i++]]) starts[order[i]] = start;
   return starts;
 }
 

@@ -1,4 +1,5 @@
 import TinyQueue from "tinyqueue";
+import { arrayOfAnything } from "../../base/values.ts";
 import type { Objects } from "../../ports/objects.ts";
 import { type Block, readEncodedFrames } from "../protocol/blocks.ts";
 import { FrameReader } from "./cell-frames.ts";
@@ -24,7 +25,7 @@ function compareCursors(a: Cursor, b: Cursor): number {
 export class Merger {
   readonly #objects: Objects;
   readonly #order: Order;
-  readonly #cursors = new TinyQueue<Cursor>([], compareCursors);
+  readonly #cursors = new TinyQueue<Cursor>(arrayOfAnything(), compareCursors);
   readonly #opened: Run[] = [];
   /** The run whose frame has been used up. */
   #spent: Run | undefined;
@@ -49,8 +50,9 @@ export class Merger {
   /** Gives the values of the cell that `peek` gave, and moves past it. */
   take(): unknown[] {
     const cursor = this.#cursors.pop()!;
-    const values = cursor.cell.readValues();
-    this.#spent = cursor.cell.advance() ? void this.#cursors.push(cursor) : cursor.run;
+    const { run, cell } = cursor;
+    const values = cell.readValues();
+    this.#spent = cell.advance() ? void this.#cursors.push(cursor) : run;
     return values;
   }
 

@@ -1,4 +1,5 @@
 import { Bag } from "../../base/bag.ts";
+import { arrayOfAnything } from "../../base/values.ts";
 import { expiryOf } from "../../model/windows.ts";
 import type { GroupNode } from "../../plan/graph.ts";
 import type { Bundle } from "../bundle/bundle.ts";
@@ -79,7 +80,7 @@ export class Reducer {
         }
         if (!next) break;
 
-        const stretch: Stretch = { groups: [[]], last: placeOf(next), room: STRETCH_VALUES };
+        const stretch: Stretch = { groups: [arrayOfAnything()], last: placeOf(next), room: STRETCH_VALUES };
         while (!this.#extend(stretch, page?.first) && (await merger.refill())) stretch.room = 0;
         if (await this.#advanceAll(stretch)) shouldStop = timeIsShort();
         if (this.#pages.isPageFull) await this.#pages.endPage();
@@ -109,7 +110,7 @@ export class Reducer {
     for (let cell = this.#merger.peek(); cell; cell = this.#merger.peek()) {
       if (this.#order(cell, last) !== 0) {
         if (stretch.room <= 0 || (limit && this.#order(cell, limit) >= 0)) return true;
-        groups.push([]);
+        groups.push(arrayOfAnything());
         last.id = cell.id;
         last.start = cell.start;
         last.end = cell.end;
@@ -128,7 +129,7 @@ export class Reducer {
     const isNew = progress === null;
     // A time that the watermark has passed cannot be given to a pane, which would then be late itself.
     const timestamp = isNew && offered < arrivalWatermark ? END_OF_WINDOW : offered;
-    const last = groups.length > 0 ? groups[groups.length - 1] : undefined;
+    const last = groups.at(-1);
     if (last && last.start === start && last.end === end && (last.progress === null) === isNew) {
       last.rows += rows;
       last.timestamp = combineTimestamps(windowing, last.timestamp, timestamp);

@@ -17,19 +17,25 @@ export function sortedCells(classes: Uint32Array, ids: string[]): Uint32Array {
   const ties: number[] = [];
   pairs.sort();
   noteTies(words, 0, ids.length, 0, ties);
-  while (ties.length > 0) {
-    const [depth, end, start] = [ties.pop()!, ties.pop()!, ties.pop()!];
-    if (end - start < FEW_CELLS) sortByComparing(words, start, end, ids);
-    else if (setDigits(words, start, end, ids, depth)) {
-      pairs.subarray(start, end).sort();
-      noteTies(words, start, end, depth + 2, ties);
-    } else {
-      // What is left of these IDs is nothing but NULs, so their lengths decide.
-      setLengths(words, start, end, ids);
-      pairs.subarray(start, end).sort();
-    }
-  }
+  breakTies(pairs, words, ties, ids);
   return indexesIn(words);
+}
+
+function breakTies(pairs: BigUint64Array, words: Uint32Array, ties: number[], ids: string[]): void {
+  while (ties.length > 0) {
+    const depth = ties.pop()!;
+    const end = ties.pop()!;
+    const start = ties.pop()!;
+    if (end - start < FEW_CELLS) {
+      sortByComparing(words, start, end, ids);
+      continue;
+    }
+    // Past the longest, IDs that are still tied differ only in how many NULs they end with.
+    const isPastAll = setDigits(words, start, end, ids, depth) <= depth;
+    if (isPastAll) setLengths(words, start, end, ids);
+    pairs.subarray(start, end).sort();
+    if (!isPastAll) noteTies(words, start, end, depth + 2, ties);
+  }
 }
 
 function setClasses(words: Uint32Array, classes: Uint32Array): void {
@@ -39,8 +45,8 @@ function setClasses(words: Uint32Array, classes: Uint32Array): void {
   }
 }
 
-/** Says whether any of the IDs reaches so far. */
-function setDigits(words: Uint32Array, start: number, end: number, ids: string[], depth: number): boolean {
+/** Gives the length of the longest ID. */
+function setDigits(words: Uint32Array, start: number, end: number, ids: string[], depth: number): number {
   let longest = 0;
   for (let i = start; i < end; i++) {
     const id = ids[words[2 * i + INDEX]];
@@ -48,7 +54,7 @@ function setDigits(words: Uint32Array, start: number, end: number, ids: string[]
     words[2 * i + DIGIT] = (first << 16) | (depth + 1 < id.length ? id.charCodeAt(depth + 1) : 0);
     longest = Math.max(longest, id.length);
   }
-  return depth < longest;
+  return longest;
 }
 
 function setLengths(words: Uint32Array, start: number, end: number, ids: string[]): void {
