@@ -1,7 +1,7 @@
 import pMap from "p-map";
 import { backoffMs, MINUTE_MS, SECOND_MS } from "../../core/base/time.ts";
-import { ServiceError } from "../../core/ports/service-error.ts";
-import { type Job, type JobError, type JobReference, warehouseError } from "../../core/ports/warehouse.ts";
+import { findOrStart, mayTryAgain, type Outcome } from "../../core/bigquery/jobs.ts";
+import type { Job, JobReference } from "../../core/ports/warehouse.ts";
 import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
 import { PARALLEL_CALLS } from "../../core/runtime/protocol/garbage.ts";
 import { AFTER_JOB, type Batch, type Failure, WRITE_JOB } from "./batch.ts";
@@ -9,10 +9,6 @@ import { AFTER_JOB, type Batch, type Failure, WRITE_JOB } from "./batch.ts";
 /** Most loads end within this time. A longer one is left for the tick to look at. */
 const POLL_MS = 15 * SECOND_MS;
 const QUOTA_WAIT_MS = 5 * MINUTE_MS;
-/** A job that keeps ending on a fault of BigQuery's own is parked, so that it holds up no later batch. */
-const MAX_FAULTS = 10;
-const LIMIT_REASONS = ["rateLimitExceeded", "jobRateLimitExceeded", "quotaExceeded"];
-const LOST_A_RACE = /could not serialize access|aborted due to concurrent update/i;
 
 export interface PlannedJob {
   /** Unique within its batch. */
@@ -21,9 +17,6 @@ export interface PlannedJob {
   /** A script that failed may have done part of its work, so it is not run again unasked. */
   isScript?: boolean;
 }
-
-/** A job that BigQuery `refused` to start does not exist, so its ID is still the one to use. */
-type Outcome = { state: "running" | "succeeded" } | { state: "failed" | "refused"; error: JobError };
 
 export interface JobsResult {
   batch: Batch;
@@ -39,37 +32,9 @@ function referenceOf({ runtime }: Attempt, batch: Batch, name: string): JobRefer
   return { projectId: runtime.settings.projectId, jobId, location: batch.location };
 }
 
-function outcomeOf({ status }: Job): Outcome {
-  if (status?.state !== "DONE") return { state: "running" };
-  // `errors` may hold warnings. Only `errorResult` means that the job failed.
-  return status.errorResult ? { state: "failed", error: status.errorResult } : { state: "succeeded" };
-}
-
-/** Finds the job, or starts it. A passing error is thrown, and the next attempt asks under the same ID. */
-async function findOrStart({ runtime: { warehouse } }: Attempt, job: Job): Promise<Outcome> {
-  const existing = await warehouse.getJob(job.jobReference);
-  if (existing) return outcomeOf(existing);
-  try {
-    return outcomeOf(await warehouse.insertJob(job));
-  } catch (error) {
-    if (!(error instanceof ServiceError)) throw error;
-    const { kind, reason = kind, message } = error;
-    if (kind === "transient" && !LIMIT_REASONS.includes(reason)) throw error;
-    // The error may answer the client's own retry of a call that worked.
-    const started = await warehouse.getJob(job.jobReference);
-    if (started) return outcomeOf(started);
-    return kind === "conflict" ? { state: "running" } : { state: "refused", error: { reason, message } };
-  }
-}
-
-function mayTryAgain({ reason, message }: JobError, failures: number): boolean {
-  if (LIMIT_REASONS.includes(reason)) return true;
-  return failures < MAX_FAULTS && (warehouseError(reason, message).kind === "transient" || LOST_A_RACE.test(message));
-}
-
 /** Starts those of the jobs that have not succeeded, and waits briefly for them. */
 export async function runJobs(attempt: Attempt, given: Batch, planned: PlannedJob[]): Promise<JobsResult> {
-  const { clock, settings } = attempt.runtime;
+  const { clock, settings, warehouse } = attempt.runtime;
   const jobs: { job: PlannedJob; jobReference: JobReference; outcome: Outcome }[] = planned
     .filter(({ name }) => !given.succeeded[name])
     .map((job) => ({ job, jobReference: referenceOf(attempt, given, job.name), outcome: { state: "running" } }));
@@ -78,7 +43,7 @@ export async function runJobs(attempt: Attempt, given: Batch, planned: PlannedJo
   const deadline = clock.now() + (isSlow ? 0 : POLL_MS);
   for (let polls = 1; ; polls++) {
     const look = async (each: (typeof jobs)[number]): Promise<void> => {
-      each.outcome = await findOrStart(attempt, {
+      each.outcome = await findOrStart(warehouse, {
         jobReference: each.jobReference,
         configuration: each.job.configuration,
       });
