@@ -6,7 +6,7 @@ import { readMode } from "../../core/runtime/progress/mode.ts";
 import { catchUp, startRun } from "../../core/runtime/progress/runs.ts";
 import { listParked } from "../../core/runtime/protocol/parked.ts";
 import { readRun } from "../../core/runtime/protocol/run-records.ts";
-import { readTallies, sumCounts } from "../../core/runtime/protocol/tallies.ts";
+import { countsSince, readTallies } from "../../core/runtime/protocol/tallies.ts";
 import { addressOf, dueWork, type Work } from "../../core/runtime/protocol/work.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
 import type { RunResult } from "../../functions/host/drive.ts";
@@ -64,11 +64,10 @@ async function followLive(
     throw new WeirflowError("failed", "The pipeline is paused. `weirflow resume` lets it go on.");
   }
   const before = await readTallies(runtime.documents, LIVE);
-  const undone = Object.fromEntries(Object.entries(before).map(([name, amount]) => [name, -amount]));
   await start();
   return poll(runtime, options, async () => {
     if ((await scheduledWork(runtime)).some((work) => isUnderWay(runtime, work))) return undefined;
-    return { counts: sumCounts([await readTallies(runtime.documents, LIVE), undone]) };
+    return { counts: countsSince(before, await readTallies(runtime.documents, LIVE)) };
   });
 }
 

@@ -64,6 +64,7 @@ export async function scale({ rows, seed, only }) {
   printTable(["input", "usual size", "ten times", "growth", "memory", "memory at ten times"], growth);
 
   // With one worker the process runs one task at a time, as a function's instance does. Tasks write no temporary files.
+  // The process also holds the stand-ins for Firestore and BigQuery, so a task's own memory is below its peak.
   const peaks = [];
   const alone = (label, name, data, rowsWritten) => {
     if (!label.includes(only)) return;

@@ -1,3 +1,4 @@
+import { findField } from "../../../bigquery/schema/schema.ts";
 import { messageOf } from "../../../base/errors.ts";
 import { avroType } from "../../../bigquery/rows/avro.ts";
 import { blocks, decompressor, readHeader } from "../../../formats/binary/avro.ts";
@@ -8,7 +9,7 @@ import { avroReading, type AvroSchema } from "./avro-reading.ts";
 import type { JobContext } from "./job-context.ts";
 import { CheckedFiles } from "./json-source.ts";
 import { invalid } from "./names.ts";
-import { checkedFields, findField } from "./schemas.ts";
+import { checkedFields } from "./schemas.ts";
 import { rowRewriter } from "./strict-rows.ts";
 
 const MAX_BLOCK_BYTES = 16 * 1024 * 1024;

@@ -1,5 +1,5 @@
-// JSON with every number kept as it was written. Few rows need it, so it stays on `JSON.parse`, which is much faster
-// than lossless-json, and numbers stay primitives that no object in a row can be mistaken for.
+// JSON with every number spelt as it was written, such as `1.0`, which an INT64 refuses. The pipelines' own parser keeps
+// only a number's value. Numbers stay primitives that no object in a row can be mistaken for.
 import { invalid } from "./names.ts";
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/g;

@@ -1,9 +1,9 @@
 // Partitioning and clustering.
+import { findField } from "../../../bigquery/schema/schema.ts";
 import { duckdbIdentifier as quote } from "../../duckdb-names.ts";
 import type { TableField, TableLayout } from "../../warehouse.ts";
 import { inUtc } from "./columns.ts";
 import { invalid, literal } from "./names.ts";
-import { findField } from "./schemas.ts";
 
 /** A real column here, where BigQuery has a pseudocolumn. */
 export const PARTITION_TIME = "_PARTITIONTIME";

@@ -1,3 +1,4 @@
+import { findField } from "../../../bigquery/schema/schema.ts";
 import { listObjects, type Objects, type StoredObject } from "../../objects.ts";
 import { type LoadConfiguration, type TableField, warehouseError } from "../../warehouse.ts";
 import { fieldsOf } from "./catalogue.ts";
@@ -5,7 +6,7 @@ import type { JobContext, JobStatistics } from "./job-context.ts";
 import { type CheckedFiles, checkJsonFiles } from "./json-source.ts";
 import { layoutOf } from "./layout.ts";
 import { invalid, splitDecorator } from "./names.ts";
-import { checkedFields, findField } from "./schemas.ts";
+import { checkedFields } from "./schemas.ts";
 import { writeTable } from "./write-table.ts";
 
 export async function runLoad(context: JobContext, load: LoadConfiguration): Promise<JobStatistics> {

@@ -1,8 +1,8 @@
 // DuckDB reads JSON quickly but leniently. A *plain* row is one that it is known to read just as BigQuery does: its
 // fields are in schema order, with no spaces, and each value is in a usual spelling. Any other row is checked and
 // rewritten first.
+import { countColumns } from "../../../bigquery/schema/schema.ts";
 import type { TableField } from "../../warehouse.ts";
-import { countColumns } from "./schemas.ts";
 
 /** Past this, the pattern would be too large to compile. */
 const MAX_COLUMNS = 1000;

@@ -1,12 +1,12 @@
 // From DuckDB's types to BigQuery's, for the results of queries and the tables that they create.
 import type { DuckDBType } from "@duckdb/node-api";
+import { findField } from "../../../bigquery/schema/schema.ts";
 import { duckdbIdentifier as quote } from "../../duckdb-names.ts";
 import type { TableField } from "../../warehouse.ts";
 import { storedType } from "./columns.ts";
 import type { Database } from "./database.ts";
 import { duckdb } from "./duckdb.ts";
 import { PARTITION_TIME } from "./layout.ts";
-import { findField } from "./schemas.ts";
 
 const { DuckDBTypeId } = duckdb;
 

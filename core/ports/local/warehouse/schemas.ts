@@ -1,4 +1,5 @@
 // BigQuery's rules for what a schema may hold and how it may change.
+import { countColumns } from "../../../bigquery/schema/schema.ts";
 import { type SchemaUpdateOption, standardSchema, type TableField, type TableSchema } from "../../warehouse.ts";
 import { SCALAR_TYPES } from "./columns.ts";
 import { invalid } from "./names.ts";
@@ -11,18 +12,9 @@ const COLUMN_NAME = /^[\p{L}\p{N}\p{Pc}\p{Pd}\p{M}&%=+:'<>#| ]{1,300}$/u;
 const BANNED_PREFIX =
   /^(_TABLE_|_FILE_|_PARTITION|_ROW_TIMESTAMP|__ROOT__|_COLIDENTIFIER|_CHANGE_(SEQUENCE_NUMBER|TYPE|TIMESTAMP))/i;
 
-export function findField(fields: TableField[], name: string): TableField | undefined {
-  const wanted = name.toLowerCase();
-  return fields.find((field) => field.name.toLowerCase() === wanted);
-}
-
 /** By lower-case name. */
 function fieldsByName(fields: TableField[]): Map<string, TableField> {
   return new Map(fields.map((field) => [field.name.toLowerCase(), field]));
-}
-
-export function countColumns(fields: TableField[] = []): number {
-  return fields.reduce((count, field) => count + 1 + countColumns(field.fields), 0);
 }
 
 /** The fields in their standard form, if BigQuery would take them. */

@@ -1,4 +1,5 @@
 // Runs DuckDB's SQL, and keeps the catalogue true to whatever it did.
+import { findField } from "../../../bigquery/schema/schema.ts";
 import { preview } from "../../../base/errors.ts";
 import { duckdbIdentifier as quote, duckdbTableName } from "../../duckdb-names.ts";
 import { type QueryParameter, type TableField, type TableReference, warehouseError } from "../../warehouse.ts";
@@ -10,7 +11,7 @@ import type { JobContext } from "./job-context.ts";
 import { checkLayout } from "./layout.ts";
 import { checkTableName, tableKey } from "./names.ts";
 import { describeTable } from "./result-schema.ts";
-import { checkedFields, findField } from "./schemas.ts";
+import { checkedFields } from "./schemas.ts";
 import { createdBy, replaceParameters, splitStatements } from "./sql-text.ts";
 
 const RESULT = `temp.main."weirflow-result"`;
