@@ -25,7 +25,9 @@ function summary({ pipeline, functions, needs, params, openSteps }: Manifest, ou
   if (needs.length > 0) {
     lines.push("", "It will be allowed to:");
     for (const { to, at } of needs) lines.push(`  ${to.replaceAll("-", " ").padEnd(19)}${fillTemplate(at, params)}`);
-    lines.push("", `Name any of these that do not exist yet, like -var 'create={buckets=["b"],datasets=["d"]}'.`);
+    const create = creatable(needs.map(({ to, at }) => ({ to, at: fillTemplate(at, params) })));
+    if (create)
+      lines.push("", `Terraform expects these to exist. To have it make any of them, add -var 'create={${create}}'.`);
   }
   for (const { step, hasKnownDataset } of openSteps) {
     const which = hasKnownDataset
@@ -35,4 +37,20 @@ function summary({ pipeline, functions, needs, params, openSteps }: Manifest, ou
   }
   const terraform = `  terraform -chdir=${out}`;
   return [...lines, "", "To deploy it:", `${terraform} init`, `${terraform} apply -var project_id=PROJECT`].join("\n");
+}
+
+/** For each list in the `create` variable, the needs that belong in it and where their name is. */
+const CREATABLE = {
+  buckets: [/-files$/, /^gs:\/\/([^/]+)/],
+  datasets: [/-table$|^sql-/, /^(\w+)\.[^.]*$/],
+  topics: [/^(subscribe|publish)$/, /^([^/]+)$/],
+};
+
+/** Those in the pipeline's own project, as HCL. */
+function creatable(needs: { to: string; at: string }[]): string {
+  const lists = Object.entries(CREATABLE).flatMap(([list, [use, name]]) => {
+    const names = new Set(needs.flatMap(({ to, at }) => (use.test(to) ? (name.exec(at)?.[1] ?? []) : [])));
+    return names.size > 0 ? `${list}=${JSON.stringify([...names])}` : [];
+  });
+  return lists.join();
 }

@@ -3,7 +3,7 @@ import type { Context } from "../model/context.ts";
 import type { NoSides, SideValues, SideViews } from "../model/view.ts";
 import type { Sink } from "../runtime/sink.ts";
 import { fileLoadsSink } from "./file-loads/sink.ts";
-import { checkWriteOptions, refuse } from "./file-loads/load-options.ts";
+import { checkWriteOptions, refuse } from "./check-options.ts";
 import type { BigQueryOptions, PerTable, TableInput, UnknownFields, WriteResult } from "./options.ts";
 import type { RowProblem } from "./schema/row-types.ts";
 import type { SchemaInput } from "./schema/schema.ts";

@@ -8,7 +8,7 @@ import {
   type Warehouse,
 } from "../../ports/warehouse.ts";
 import { layoutOf, type LayoutInput, parseLayout } from "./layout.ts";
-import { refuse } from "../file-loads/load-options.ts";
+import { refuse } from "../check-options.ts";
 import type { BigQueryOptions, PerTable, TableInput } from "../options.ts";
 import { findField, parseSchema } from "../schema/schema.ts";
 import { baseTable, parseTableSpec, tableName } from "./table-spec.ts";

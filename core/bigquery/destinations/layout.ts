@@ -1,4 +1,5 @@
 import { BadValueError, invalidPipeline, preview } from "../../base/errors.ts";
+import { A_FLAG, ANYTHING, checkOptions } from "../../base/option-rules.ts";
 import type { TableField, TableLayout, TableReference, TableSchema } from "../../ports/warehouse.ts";
 import type { RangePartitioning, TimePartitioning } from "../options.ts";
 import { findField } from "../schema/schema.ts";
@@ -39,6 +40,8 @@ export function layoutForDecorator(table: TableReference): TableLayout {
   return type ? { timePartitioning: { type } } : {};
 }
 
+const TIME_RULES = { type: ANYTHING, field: ANYTHING, expirationMs: ANYTHING, requirePartitionFilter: A_FLAG };
+
 /** Checks a layout, against the schema if that is known, and gives it as BigQuery spells it. */
 export function parseLayout(
   { timePartitioning: time, rangePartitioning: range, clustering }: LayoutInput,
@@ -62,6 +65,7 @@ export function parseLayout(
       throw invalidPipeline(
         `timePartitioning: write it like { type: "DAY", field: "day" }, with HOUR, DAY, MONTH or YEAR.`,
       );
+    checkOptions("timePartitioning", time, TIME_RULES);
     if (field !== undefined)
       checkColumn("timePartitioning", field, ["TIMESTAMP", "DATETIME", ...(type === "HOUR" ? [] : ["DATE"])]);
     layout.timePartitioning = { ...time, type, expirationMs: expirationMs?.toString() };

@@ -16,7 +16,7 @@ import { overflowInto } from "../schema/unknown-fields.ts";
 export type RowReceiver = (row: unknown, at: Context<unknown>, element: unknown) => void;
 
 /** Each becomes an inbox entry in one commit, which Firestore limits in size. */
-export const MAX_DESTINATIONS_PER_BUNDLE = 5000;
+const MAX_DESTINATIONS_PER_BUNDLE = 5000;
 
 interface Route {
   name: string;

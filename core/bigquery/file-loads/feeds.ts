@@ -6,7 +6,7 @@ import { type GraphNode, MAIN_OUTPUT, type SinkNode, type SourceNode } from "../
 import type { TableField, TableSchema } from "../../ports/warehouse.ts";
 import { DEAD_LETTERS_OUTPUT } from "../../runtime/bundle/dead-letters.ts";
 import { type LoadOptions, type MergeOptions, ORDER_COLUMN } from "./load-items.ts";
-import { refuse } from "./load-options.ts";
+import { refuse } from "../check-options.ts";
 import { columnNameProblem, findField } from "../schema/schema.ts";
 import { isRecord } from "../rows/values.ts";
 

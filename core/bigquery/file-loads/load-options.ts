@@ -1,5 +1,6 @@
-import { invalidPipeline, preview } from "../../base/errors.ts";
+import { preview } from "../../base/errors.ts";
 import { toMilliseconds } from "../../base/time.ts";
+import { refuse } from "../check-options.ts";
 import type { LoadOptions } from "./load-items.ts";
 import type { BigQueryOptions } from "../options.ts";
 import { DEFAULT_QUOTA_SHARE, shortestIntervalMs } from "./quota.ts";
@@ -8,36 +9,6 @@ const MAX_FILE_SIZE = 4 * 2 ** 40;
 const MAX_PARTITION_SIZE = 15e12;
 const MAX_FILES_PER_PARTITION = 10_000;
 const DEFAULT_FILES_PER_BUNDLE = 20;
-
-const CHOICES = {
-  method: ["FILE_LOADS", "STREAMING_INSERTS", "STORAGE_WRITE_API", "STORAGE_API_AT_LEAST_ONCE"],
-  createDisposition: ["CREATE_IF_NEEDED", "CREATE_NEVER"],
-  writeDisposition: ["WRITE_APPEND", "WRITE_TRUNCATE", "WRITE_TRUNCATE_DATA", "WRITE_EMPTY"],
-  tempFileFormat: ["NEWLINE_DELIMITED_JSON", "JSON", "AVRO"],
-  replace: ["perFile"],
-  fileOrder: ["updated", "name"],
-};
-
-export function refuse(problem: string): never {
-  throw invalidPipeline(`toBigQuery: ${problem}`);
-}
-
-function checkChoice(option: string, value: unknown, choices: string[]): void {
-  if (value !== undefined && !choices.includes(value as string))
-    refuse(`${option} is ${preview(value)}. Use one of ${choices.join(", ")}.`);
-}
-
-/** Checks the options that every write method shares. */
-export function checkWriteOptions(options: BigQueryOptions): void {
-  for (const [option, choices] of Object.entries(CHOICES)) checkChoice(option, options[option as "method"], choices);
-  const { schemaUpdateOptions = [], unknownFields, row } = options;
-  if (!Array.isArray(schemaUpdateOptions)) refuse(`schemaUpdateOptions must be a list, like ["ALLOW_FIELD_ADDITION"].`);
-  for (const option of schemaUpdateOptions as unknown[])
-    checkChoice("schemaUpdateOptions", option, ["ALLOW_FIELD_ADDITION", "ALLOW_FIELD_RELAXATION"]);
-  if (typeof (unknownFields as { into?: unknown } | undefined)?.into !== "string")
-    checkChoice("unknownFields", unknownFields, ["reject", "add", "{ into: column }"]);
-  if (row !== undefined && typeof row !== "function") refuse("row must be a function from an element to its row.");
-}
 
 /** As in Beam, 0 stands for the default. */
 function limit(

@@ -122,7 +122,7 @@ export class AvroFile extends TempFile {
 }
 
 /** One destination's files. Each ends after the row that takes it past the size limit. */
-export class FileSeries {
+class FileSeries {
   /** Oldest first. All but `current` are full. */
   readonly unwritten: TempFile[] = [];
   readonly written: StagedFile[] = [];

@@ -12,7 +12,8 @@ import type { Destination, Destinations } from "../destinations/destinations.ts"
 import { requiringKeys, rowStamper, sourcesOf, stagedSchema } from "./feeds.ts";
 import { MAX_PARTITIONS_PER_JOB, partitionFinder } from "../destinations/layout.ts";
 import { deliveryOf, FILE_ROUTER, type LoadItem, type LoadOptions, type VersionNotice } from "./load-items.ts";
-import { type FileOptions, refuse } from "./load-options.ts";
+import { refuse } from "../check-options.ts";
+import type { FileOptions } from "./load-options.ts";
 import { jsonRowWriter } from "../rows/row-encoder.ts";
 import { type RowReceiver, RowRouter } from "../destinations/row-router.ts";
 import { decoratorOf, parseTableSpec } from "../destinations/table-spec.ts";

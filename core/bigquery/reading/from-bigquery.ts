@@ -16,24 +16,29 @@ interface CommonOptions {
   maxStreams?: number;
 }
 
+/** `fromBigQuery`'s options for a table. */
 export interface TableReadOptions extends CommonOptions {
+  /** `project:dataset.table`, `project.dataset.table` or `dataset.table`. */
   table: string;
-  /** Columns to read, with dots for nested ones. */
+  /** Columns to read, with dots for nested ones. By default all. */
   selectedFields?: string[];
-  /** A GoogleSQL condition that rows must meet. */
+  /** A GoogleSQL condition that rows must meet. By default every row is read. */
   rowRestriction?: string;
 }
 
+/** `fromBigQuery`'s options for a query. */
 export interface QueryReadOptions extends CommonOptions {
+  /** A SELECT in GoogleSQL. */
   query: string;
-  /** Written `@name` in `query`, and `$name` in `localQuery`. */
+  /** Written `@name` in `query`, and `$name` in `localQuery`. By default none. */
   parameters?: Record<string, ParameterValue>;
   /** Default `"BATCH"`. */
   priority?: "BATCH" | "INTERACTIVE";
   /** Where the query runs. Default that of the dataset for temporary tables. */
   location?: string;
+  /** Whether `query` is legacy SQL instead. Default false. */
   useLegacySql?: boolean;
-  /** DuckDB's SQL, which the local warehouse runs in place of `query`. */
+  /** DuckDB's SQL, which the local warehouse runs in place of `query`. By default `query` is translated. */
   localQuery?: string;
 }
 

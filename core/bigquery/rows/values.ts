@@ -32,7 +32,7 @@ export function fieldReader(field: TableField, column: string, options: ReaderOp
   if (field.mode !== "REQUIRED") return (value) => (value === null || value === undefined ? null : read(value));
   return (value) => {
     if (value !== null && value !== undefined) return read(value);
-    throw new BadValueError(column, value, "is missing, and the column is REQUIRED.");
+    throw new BadValueError(column, value, "is not allowed, since the column is REQUIRED. Give it a value.");
   };
 }
 

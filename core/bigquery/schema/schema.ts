@@ -5,13 +5,21 @@ export type { RowOf } from "./row-types.ts";
 
 /** A column in BigQuery's JSON form. Other properties, such as `policyTags`, go to BigQuery as they are. */
 export interface FieldInput {
+  /** Unique within its record, ignoring case. */
   readonly name: string;
+  /** Any of BigQuery's names for a type, such as `INT64` or `RECORD`. */
   readonly type: string;
+  /** `NULLABLE` (the default), `REQUIRED` or `REPEATED`. */
   readonly mode?: string;
+  /** Up to 1,024 characters. By default none. */
   readonly description?: string;
+  /** A RECORD's own columns. */
   readonly fields?: readonly FieldInput[];
+  /** The most characters in a STRING, or bytes in BYTES. By default no limit. */
   readonly maxLength?: string;
+  /** The most digits in a NUMERIC or BIGNUMERIC. By default the type's own. */
   readonly precision?: string;
+  /** How many of those follow the point. Default 0 with a `precision`. */
   readonly scale?: string;
 }
 

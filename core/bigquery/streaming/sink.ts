@@ -5,7 +5,7 @@ import { FAILED_ROWS } from "../destinations/failed-rows.ts";
 import { replacesOnChange, sourcesOf } from "../file-loads/feeds.ts";
 import { writeResult } from "../file-loads/sink.ts";
 import { layoutForDecorator } from "../destinations/layout.ts";
-import { refuse } from "../file-loads/load-options.ts";
+import { refuse } from "../check-options.ts";
 import type { BigQueryOptions, TableInput, WriteResult } from "../options.ts";
 import { decoratorOf, parseTableSpec } from "../destinations/table-spec.ts";
 import type { PCollection } from "../../model/collection.ts";

@@ -55,7 +55,7 @@ export async function googleDocuments(place: FirestorePlace): Promise<FirestoreD
   return new FirestoreDocuments(new Firestore(settings), namespace);
 }
 
-export class FirestoreDocuments implements Documents {
+class FirestoreDocuments implements Documents {
   readonly #firestore: Firestore;
   readonly #namespace: string;
 

@@ -45,6 +45,7 @@ test("a build is the same wherever the project and weirflow lie, and holds only 
     }),
   ]);
   expect(results).toMatchObject([{ status: 0 }, { status: 0 }]);
+  expect(results[0].stdout + results[0].stderr).toContain(`-var 'create={buckets=["landing"],datasets=["texts"]}'`);
   const [first, second] = [here, there].map(({ folder }) => contentsOf(join(folder, "out")));
   expect(Object.keys(first).filter((name) => first[name] !== second[name])).toEqual([]);
 

@@ -159,7 +159,7 @@ describe("mergeOn", () => {
   test("a row with no key is a bad row", async () => {
     expect(
       (await project().run([{ name: "a" }], "d.t", { schema: "id:INT64,name:STRING", mergeOn: ["id"] })).error,
-    ).toMatch(/"id".*is missing/);
+    ).toMatch(/"id".*is REQUIRED/);
   });
 
   test("accumulating panes leave one corrected row for each key and window", async () => {

@@ -8,7 +8,7 @@ import { ServiceError, type ServiceErrorKind } from "../../service-error.ts";
 
 export const REQUEST_TIMEOUT_MS = 60_000;
 /** A few quick tries. After them the task's own backoff takes over, which holds no function busy. */
-export const TRIES = 4;
+const TRIES = 4;
 
 function kindOf(status: number | undefined): ServiceErrorKind {
   if (status === 404) return "not-found";
@@ -18,7 +18,7 @@ function kindOf(status: number | undefined): ServiceErrorKind {
 }
 
 /** The client puts the HTTP status in `code`, and its auth library in `status`. */
-export function storageError(uri: string, cause: unknown): ServiceError {
+function storageError(uri: string, cause: unknown): ServiceError {
   if (cause instanceof ServiceError) return cause;
   const { code, status } = cause as { code?: unknown; status?: unknown };
   const found = [code, status].find((each) => typeof each === "number");

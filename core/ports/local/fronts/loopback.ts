@@ -8,7 +8,7 @@ export interface LoopbackServer {
 }
 
 /** Whether a web page could have caused this request: a browser names the page's origin, or the host it believes in. */
-export function isFromElsewhere({ headers, socket }: IncomingMessage): boolean {
+function isFromElsewhere({ headers, socket }: IncomingMessage): boolean {
   return headers.origin !== undefined || headers.host !== `127.0.0.1:${socket.localPort}`;
 }
 

@@ -6,7 +6,7 @@ import { parsed, quoteText, SPELLINGS, storedAs, type Typed, typed } from "./typ
 
 export const NULL: Typed = { sql: "NULL", type: "NULL" };
 
-export function textConstant(text: string): Typed {
+function textConstant(text: string): Typed {
   return { ...typed("STRING", quoteText(text)), text };
 }
 

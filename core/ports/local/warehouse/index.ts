@@ -24,7 +24,7 @@ import { runScript } from "./script.ts";
 import { wherePartition } from "./write-table.ts";
 
 export type { LocalWarehouseOptions } from "./options.ts";
-export { BIGQUERY_QUOTAS, type QuotaLimits, Quotas } from "./quotas.ts";
+export { type QuotaLimits, Quotas } from "./quotas.ts";
 
 const DEFAULT_LOCATION = "US";
 const MAX_PAGE_ROWS = 20_000;

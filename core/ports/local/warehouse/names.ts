@@ -26,7 +26,7 @@ export function checkDatasetName({ projectId = "", datasetId = "" }: Partial<Dat
   }
 }
 
-export function isTableId(tableId = ""): boolean {
+function isTableId(tableId = ""): boolean {
   return TABLE_ID.test(tableId) && Buffer.byteLength(tableId) <= MAX_TABLE_ID_BYTES;
 }
 

@@ -6,7 +6,7 @@ import type { Partitioning } from "./layout.ts";
 const RATE_WINDOW_MS = 10_000;
 
 /** BigQuery's published limits, and one guess. */
-export const BIGQUERY_QUOTAS = {
+const BIGQUERY_QUOTAS = {
   tableWritesPerDay: 1500,
   columnPartitionWritesPerDay: 30_000,
   ingestionTimePartitionWritesPerDay: 11_000,
