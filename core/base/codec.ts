@@ -1,7 +1,8 @@
-import { deserialize, serialize } from "node:v8";
+import { serialize } from "node:v8";
 import type { Column } from "./columns/column.ts";
 import { valuesIn } from "./columns/read-column.ts";
 import { toColumn } from "./columns/to-column.ts";
+import { deserialize } from "./deserialize.ts";
 
 export function encodeValues(values: readonly unknown[]): Buffer {
   return serialize(toColumn(values));

@@ -1,8 +1,9 @@
 // How a run's cells are laid out in its frames. A stored format.
-import { deserialize, serialize } from "node:v8";
+import { serialize } from "node:v8";
 import { type Column, NO_VALUES } from "../../base/columns/column.ts";
 import { type ColumnReader, readerOf, readMany } from "../../base/columns/read-column.ts";
 import { toColumn } from "../../base/columns/to-column.ts";
+import { deserialize } from "../../base/deserialize.ts";
 import { isKeyItself } from "../../base/keys.ts";
 import { arrayOfAnything } from "../../base/values.ts";
 import type { Window } from "../../model/windows.ts";
