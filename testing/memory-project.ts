@@ -122,7 +122,7 @@ export class MemoryProject {
   }
 
   async tables(): Promise<Table[]> {
-    return this.#opened ? this.warehouse.listTables(this.settings.projectId) : [];
+    return this.#opened ? this.warehouse.listTables(this.settings.projectId, { withOtherProjects: true }) : [];
   }
 
   /** In the form that `weirflow rows` prints. */

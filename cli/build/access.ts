@@ -18,20 +18,13 @@ export interface OpenStep {
 
 type AccessReader = (plan: Plan) => { access: Access[]; openSteps: OpenStep[] };
 
-function needsOf(plan: Plan): (Need & { step: string })[] {
-  return plan.nodes.flatMap((node) => {
-    const needs = node.role === "source" ? node.source.needs : node.role === "sink" ? node.sink.needs : undefined;
-    return (needs ?? []).map((need) => ({ ...need, step: node.name }));
-  });
-}
-
 /** Reads what the sources and sinks of plans like `sample` use, and refuses what a function could not reach. */
 export async function accessReader(sample: Plan): Promise<AccessReader> {
-  const hasSql = needsOf(sample).some(({ to }) => to === "query" || to === "run-sql");
+  const hasSql = sample.needs.some(({ to }) => to === "query" || to === "run-sql");
   const sql = hasSql ? await import("./sql-tables.ts") : undefined;
   return (plan) => {
     const openSteps: OpenStep[] = [];
-    const access = needsOf(plan).flatMap(({ step, to, at }): Access[] => {
+    const access = plan.needs.flatMap(({ step, to, at }): Access[] => {
       if (to === "query" || to === "run-sql") {
         const [read, write] =
           to === "query" ? (["read-table", "read-table"] as const) : (["sql-read", "sql-write"] as const);

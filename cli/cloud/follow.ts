@@ -1,22 +1,24 @@
 import { WeirflowError } from "../../core/base/errors.ts";
-import { END_OF_TIME, SECOND_MS } from "../../core/base/time.ts";
+import { SECOND_MS } from "../../core/base/time.ts";
 import { LIVE } from "../../core/plan/plan.ts";
 import { isHeld } from "../../core/runtime/progress/held.ts";
-import { readMode } from "../../core/runtime/progress/mode.ts";
 import { catchUp, startRun } from "../../core/runtime/progress/runs.ts";
-import { listParked } from "../../core/runtime/protocol/parked.ts";
 import { readRun } from "../../core/runtime/protocol/run-records.ts";
 import { countsSince, readTallies } from "../../core/runtime/protocol/tallies.ts";
-import { addressOf, dueWork, type Work } from "../../core/runtime/protocol/work.ts";
+import { addressOf, type Work } from "../../core/runtime/protocol/work.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
-import type { RunResult } from "../../functions/host/drive.ts";
+import {
+  type Outcome,
+  refuseIfPaused,
+  type RunResult,
+  scheduledWork,
+  withLeftovers,
+} from "../../functions/host/drive.ts";
 
 export interface FollowOptions {
   /** Stops the watching, and not the work. */
   signal?: AbortSignal;
 }
-
-type Outcome = Pick<RunResult, "counts" | "error">;
 
 const POLL_MS = SECOND_MS;
 const LIST_LIMIT = 1000;
@@ -42,7 +44,7 @@ export async function runOnDeployment(
 export async function followDeployment(runtime: Runtime, options: FollowOptions = {}): Promise<RunResult | undefined> {
   if (runtime.plan.isLive) return followLive(runtime, options, async () => {});
   const { value: run } = await readRun(runtime.documents);
-  return run ? followRun(runtime, run.id, options) : withLeftovers(runtime, { counts: {} });
+  return run ? followRun(runtime, run.id, options) : withLeftovers(runtime, { counts: {} }, LIST_LIMIT);
 }
 
 function followRun(runtime: Runtime, id: string, options: FollowOptions): Promise<RunResult | undefined> {
@@ -60,13 +62,11 @@ async function followLive(
   options: FollowOptions,
   start: () => Promise<void>,
 ): Promise<RunResult | undefined> {
-  if ((await readMode(runtime)) === "paused") {
-    throw new WeirflowError("failed", "The pipeline is paused. `weirflow resume` lets it go on.");
-  }
+  await refuseIfPaused(runtime);
   const before = await readTallies(runtime.documents, LIVE);
   await start();
   return poll(runtime, options, async () => {
-    if ((await scheduledWork(runtime)).some((work) => isUnderWay(runtime, work))) return undefined;
+    if ((await scheduledWork(runtime, LIST_LIMIT)).some((work) => isUnderWay(runtime, work))) return undefined;
     return { counts: countsSince(before, await readTallies(runtime.documents, LIVE)) };
   });
 }
@@ -85,17 +85,8 @@ async function poll(
 ): Promise<RunResult | undefined> {
   while (!signal?.aborted) {
     const outcome = await look();
-    if (outcome) return withLeftovers(runtime, outcome);
+    if (outcome) return withLeftovers(runtime, outcome, LIST_LIMIT);
     await runtime.clock.sleep(POLL_MS);
   }
   return undefined;
-}
-
-function scheduledWork(runtime: Runtime): Promise<Work[]> {
-  return dueWork(runtime, END_OF_TIME, LIST_LIMIT);
-}
-
-async function withLeftovers(runtime: Runtime, outcome: Outcome): Promise<RunResult> {
-  const held = (await scheduledWork(runtime)).filter((work) => isHeld(runtime, work));
-  return { ...outcome, parked: await listParked(runtime), held };
 }

@@ -42,7 +42,9 @@ async function* pagesOf(warehouse: Warehouse, table: TableReference, limit: numb
 }
 
 export async function tables(options: PlaceOptions & { json?: boolean }): Promise<void> {
-  const found = await withWarehouse(options, (warehouse, projectId) => warehouse.listTables(projectId));
+  const found = await withWarehouse(options, (warehouse, projectId) =>
+    warehouse.listTables(projectId, { withOtherProjects: true }),
+  );
   if (options.json) return printAll(jsonArray(found));
   if (found.length === 0) return say("There are no tables.");
   const lines = found.map(({ tableReference, numRows, schema }) => [

@@ -8,7 +8,7 @@ import type { Documents } from "../../core/ports/documents.ts";
 import type { Objects, StoredObject } from "../../core/ports/objects.ts";
 import type { Table } from "../../core/ports/warehouse.ts";
 import { PARALLEL_CALLS } from "../../core/runtime/protocol/garbage.ts";
-import type { WrittenReceipt } from "../../functions/load-job/versions.ts";
+import type { WrittenReceipt } from "../../functions/load-job/file-loads/versions.ts";
 import type { LoadFile } from "./spec.ts";
 
 /** What Spark and Hadoop leave beside their output. */

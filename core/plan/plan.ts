@@ -2,6 +2,7 @@ import { digest } from "../base/hash.ts";
 import { getOrCreate } from "../base/values.ts";
 import { describeWindowing } from "../model/windows.ts";
 import { topicPath } from "../ports/messages.ts";
+import type { Need } from "../runtime/needs.ts";
 import {
   type Graph,
   type GraphNode,
@@ -102,6 +103,14 @@ export class Plan {
     return [...new Set([...(this.isLive ? [INGEST_FUNCTION] : []), ...names, TICK_FUNCTION])];
   }
 
+  /** What its sources and sinks use. */
+  get needs(): (Need & { step: string })[] {
+    return this.nodes.flatMap((node) => {
+      const needs = node.role === "source" ? node.source.needs : node.role === "sink" ? node.sink.needs : undefined;
+      return (needs ?? []).map((need) => ({ ...need, step: node.name }));
+    });
+  }
+
   /** The users' topics whose messages the ingest function takes, each as an ID or as `projects/P/topics/T`. */
   get subscribedTopics(): string[] {
     return this.#topicsTo("subscribe");
@@ -141,10 +150,7 @@ export class Plan {
   }
 
   #topicsTo(use: "subscribe" | "publish"): string[] {
-    const needs = this.nodes.flatMap(
-      (node) => (node.role === "source" ? node.source.needs : node.role === "sink" ? node.sink.needs : []) ?? [],
-    );
-    return [...new Set(needs.filter(({ to }) => to === use).map(({ at }) => at as string))];
+    return [...new Set(this.needs.filter(({ to }) => to === use).map(({ at }) => at as string))];
   }
 
   #fuse(): void {

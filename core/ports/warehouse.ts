@@ -157,7 +157,8 @@ export interface Warehouse extends WarehouseStreams {
   patchTable(table: Table): Promise<Table>;
   /** Does nothing if it is gone. */
   deleteTable(reference: TableReference): Promise<void>;
-  listTables(projectId: string): Promise<Table[]>;
+  /** With `withOtherProjects`, a local warehouse lists all that it holds. BigQuery lists only one project. */
+  listTables(projectId: string, options?: { withOtherProjects?: boolean }): Promise<Table[]>;
   listRows(reference: TableReference, page?: { pageToken?: string; maxResults?: number }): Promise<RowPage>;
   /** Runs a query in the warehouse's own dialect, for a person to read. */
   query(projectId: string, sql: string): Promise<RowPage>;

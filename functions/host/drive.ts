@@ -33,12 +33,14 @@ export interface RunResult {
   held: Work[];
 }
 
+export type Outcome = Pick<RunResult, "counts" | "error">;
+
 /** `run` on an event-driven pipeline waits for retries and jobs, but not for timers further off than this. */
 const LIVE_HORIZON_MS = 30 * SECOND_MS;
 const LIST_LIMIT = 1_000_000;
 
-function scheduledWork(runtime: Runtime): Promise<Work[]> {
-  return dueWork(runtime, END_OF_TIME, LIST_LIMIT);
+export function scheduledWork(runtime: Runtime, limit = LIST_LIMIT): Promise<Work[]> {
+  return dueWork(runtime, END_OF_TIME, limit);
 }
 
 /** Picks up what an earlier process left, whose leases are dead and count against no task, and then calls `start`. */
@@ -94,14 +96,20 @@ export async function runToEnd(host: Host, options: { maxBadRows?: number } = {}
   const { runtime } = host;
   const outcome = runtime.plan.isLive ? await runLive(host) : await runBounded(host, options);
   if (runtime.plan.isLive) await sweepAllStaging(runtime);
-  return {
-    ...outcome,
-    parked: await listParked(runtime),
-    held: (await scheduledWork(runtime)).filter((work) => isHeld(runtime, work)),
-  };
+  return withLeftovers(runtime, outcome);
 }
 
-async function runBounded(host: Host, options: { maxBadRows?: number }): Promise<Pick<RunResult, "counts" | "error">> {
+export async function withLeftovers(runtime: Runtime, outcome: Outcome, limit?: number): Promise<RunResult> {
+  const held = (await scheduledWork(runtime, limit)).filter((work) => isHeld(runtime, work));
+  return { ...outcome, parked: await listParked(runtime), held };
+}
+
+export async function refuseIfPaused(runtime: Runtime): Promise<void> {
+  if ((await readMode(runtime)) === "paused")
+    throw new WeirflowError("failed", "The pipeline is paused. `weirflow resume` lets it go on.");
+}
+
+async function runBounded(host: Host, options: { maxBadRows?: number }): Promise<Outcome> {
   const { runtime } = host;
   await recover(runtime, () => startRun(runtime, options));
   await settle(host, Infinity);
@@ -113,11 +121,10 @@ async function runBounded(host: Host, options: { maxBadRows?: number }): Promise
   return { counts: run.counts, error: run.error };
 }
 
-async function runLive(host: Host): Promise<Pick<RunResult, "counts" | "error">> {
+async function runLive(host: Host): Promise<Outcome> {
   const { runtime } = host;
   const { documents, plan } = runtime;
-  if ((await readMode(runtime)) === "paused")
-    throw new WeirflowError("failed", "The pipeline is paused. `weirflow resume` lets it go on.");
+  await refuseIfPaused(runtime);
   const before = await readTallies(documents, LIVE);
   await recover(runtime, async () => {
     await catchUp(runtime);

@@ -1,13 +1,13 @@
 import { BIGQUERY_SINK } from "../../core/bigquery/to-bigquery.ts";
 import { FILES_SINK } from "../../core/io/files/to-files.ts";
-import { publishMessagesActor } from "./publish-messages.ts";
 import { PUBSUB_SINK } from "../../core/io/pubsub/to-pubsub.ts";
 import { advanceFrom, mayStart } from "../../core/runtime/progress/advance.ts";
 import { type Actor, runActor } from "../../core/runtime/protocol/actor.ts";
 import { addressOf } from "../../core/runtime/protocol/work.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
-import { destinationActor } from "./destination.ts";
+import { destinationActor } from "./file-loads/destination.ts";
 import { publishFilesActor } from "./publish-files.ts";
+import { publishMessagesActor } from "./publish-messages.ts";
 import { STREAM_ACTORS } from "./streams/index.ts";
 
 const ACTORS: Record<string, Actor<unknown, unknown>> = {

@@ -91,14 +91,14 @@ export const MUTATIONS = [
   {
     name: "A job gets a new ID when an attempt has timed out",
     scenario: "loads",
-    file: "functions/load-job/jobs.ts",
+    file: "functions/load-job/file-loads/jobs.ts",
     replace: "_${name}_${failures}`",
     with: "_${name}_${failures}_${runtime.clock.nonce()}`",
   },
   {
     name: "Temporary tables are deleted as soon as their copy has started",
     scenario: "truncation",
-    file: "functions/load-job/advance-batch.ts",
+    file: "functions/load-job/file-loads/advance-batch.ts",
     replace: `if (!written.isDone) return`,
     with: `if (batch.running) return { batch: ended({ ...batch, isWritten: true }) };\n$&`,
   },

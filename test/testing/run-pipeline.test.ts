@@ -137,3 +137,8 @@ test("a misspelt option is refused, since the test would pass without it", async
   await expect(runPipeline(orders, { simulation: 5 } as never)).rejects.toThrow('no option "simulation"');
   await expect(valuesOf((p) => p.create([1]), { file: {} } as never)).rejects.toThrow('no option "file"');
 });
+
+test("it gives back a table that is named with its project", async () => {
+  const elsewhere = pipeline("elsewhere", (p) => p.create([{ id: 1 }]).write(toBigQuery("my-project:d.t", { schema })));
+  expect((await runPipeline(elsewhere)).tables).toEqual({ "my-project:d.t": [{ id: "1", amount: null }] });
+});

@@ -141,7 +141,7 @@ async function deadLetters(stored: Stored): Promise<Html> {
 }
 
 async function tables({ warehouse, settings }: Runtime): Promise<Content> {
-  const all = await warehouse.listTables(settings.projectId);
+  const all = await warehouse.listTables(settings.projectId, { withOtherProjects: true });
   const previews = all.slice(0, PREVIEWED_TABLES).map(async ({ tableReference, numRows }) => {
     // A temporary table may have gone since it was listed.
     const page = await unless("not-found", warehouse.listRows(tableReference, { maxResults: PREVIEWED_ROWS }));

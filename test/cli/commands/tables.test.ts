@@ -19,3 +19,11 @@ test("rows stops quietly when its reader does", async () => {
     stderr: expect.stringContaining("There is no table"),
   });
 });
+
+test("tables lists a table that is named with its project", async () => {
+  const { weirflow } = project({
+    "p.ts": pipelineSource('p.create([{ n: 1 }]).write(toBigQuery("my-project:d.t", { schema: "n:INT64" }));'),
+  });
+  await weirflow("run", "p.ts");
+  expect((await weirflow("tables")).stdout).toContain("my-project:d.t");
+});

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { pipeline, toBigQuery } from "weirflow";
-import { partitionFiles } from "../../../functions/load-job/partition-files.ts";
+import { partitionFiles } from "../../../functions/load-job/file-loads/partition-files.ts";
 import { edgeRows, everyType } from "../../core/bigquery/every-type.ts";
 import { ids, manyParts, paths, project, reference, schema, writing } from "./project.ts";
 

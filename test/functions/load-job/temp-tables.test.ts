@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { loadOptions } from "../../../core/bigquery/file-loads/load-options.ts";
 import { parseSchema } from "../../../core/bigquery/schema/schema.ts";
 import { localSettings } from "../../../functions/host/in-process.ts";
-import type { Batch } from "../../../functions/load-job/batch.ts";
-import { tempTableLevels } from "../../../functions/load-job/temp-tables.ts";
+import type { Batch } from "../../../functions/load-job/file-loads/batch.ts";
+import { tempTableLevels } from "../../../functions/load-job/file-loads/temp-tables.ts";
 import { reference, schema } from "./project.ts";
 
 test.each([

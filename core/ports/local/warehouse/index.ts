@@ -158,11 +158,12 @@ export class LocalWarehouse implements Warehouse {
     });
   }
 
-  listTables(projectId: string): Promise<Table[]> {
+  listTables(projectId: string, { withOtherProjects = false } = {}): Promise<Table[]> {
     return this.#inTurn(async () => {
       const tables: Table[] = [];
       for (const table of this.#catalogue.all()) {
-        if (table.resource.tableReference.projectId === projectId) tables.push(await this.#describe(table));
+        if (withOtherProjects || table.resource.tableReference.projectId === projectId)
+          tables.push(await this.#describe(table));
       }
       return tables.sort((a, b) => (tableKey(a.tableReference) < tableKey(b.tableReference) ? -1 : 1));
     });

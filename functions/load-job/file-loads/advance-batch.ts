@@ -1,7 +1,7 @@
-import { SECOND_MS } from "../../core/base/time.ts";
-import { Pacer } from "../../core/bigquery/file-loads/quota.ts";
-import type { Write } from "../../core/ports/documents.ts";
-import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
+import { SECOND_MS } from "../../../core/base/time.ts";
+import { Pacer } from "../../../core/bigquery/file-loads/quota.ts";
+import type { Write } from "../../../core/ports/documents.ts";
+import type { Attempt } from "../../../core/runtime/protocol/attempt.ts";
 import { abandoned, type Batch, ended } from "./batch.ts";
 import { type JobsResult, runJobs } from "./jobs.ts";
 import { deleteTempTables, fillTempTables, hasLostTempTable, type TempTable, tempTableLevels } from "./temp-tables.ts";

@@ -1,11 +1,11 @@
-import { digest } from "../../core/base/hash.ts";
-import { earliest } from "../../core/base/values.ts";
-import { deliveryOf, type LoadItem, type VersionNotice } from "../../core/bigquery/file-loads/load-items.ts";
-import { tableName } from "../../core/bigquery/destinations/table-spec.ts";
-import type { TableReference } from "../../core/ports/warehouse.ts";
-import type { Step, Turn } from "../../core/runtime/protocol/actor.ts";
-import type { Delivery } from "../../core/runtime/protocol/delivery.ts";
-import { readRecords } from "../../core/runtime/protocol/records.ts";
+import { digest } from "../../../core/base/hash.ts";
+import { earliest } from "../../../core/base/values.ts";
+import { deliveryOf, type LoadItem, type VersionNotice } from "../../../core/bigquery/file-loads/load-items.ts";
+import { tableName } from "../../../core/bigquery/destinations/table-spec.ts";
+import type { TableReference } from "../../../core/ports/warehouse.ts";
+import type { Step, Turn } from "../../../core/runtime/protocol/actor.ts";
+import type { Delivery } from "../../../core/runtime/protocol/delivery.ts";
+import { readRecords } from "../../../core/runtime/protocol/records.ts";
 import { rowsIn } from "./batch.ts";
 import { compareVersions, type FileVersion, versionOf } from "./versions.ts";
 

@@ -3,13 +3,13 @@ import {
   layoutOf,
   MAX_PARTITIONS_PER_JOB,
   partitioningOf,
-} from "../../core/bigquery/destinations/layout.ts";
-import { type LoadTarget, ORDER_COLUMN } from "../../core/bigquery/file-loads/load-items.ts";
-import { schemaChange } from "../../core/bigquery/schema/schema-changes.ts";
-import { findField } from "../../core/bigquery/schema/schema.ts";
-import { decoratorOf } from "../../core/bigquery/destinations/table-spec.ts";
-import { standardSchema, type Table, type TableField } from "../../core/ports/warehouse.ts";
-import type { Turn } from "../../core/runtime/protocol/actor.ts";
+} from "../../../core/bigquery/destinations/layout.ts";
+import { type LoadTarget, ORDER_COLUMN } from "../../../core/bigquery/file-loads/load-items.ts";
+import { schemaChange } from "../../../core/bigquery/schema/schema-changes.ts";
+import { findField } from "../../../core/bigquery/schema/schema.ts";
+import { decoratorOf } from "../../../core/bigquery/destinations/table-spec.ts";
+import { standardSchema, type Table, type TableField } from "../../../core/ports/warehouse.ts";
+import type { Turn } from "../../../core/runtime/protocol/actor.ts";
 import { type Batch, filesOf, partsOf, type Route } from "./batch.ts";
 import { partitionFiles } from "./partition-files.ts";
 import { readsBatch, tombstoneTable } from "./sql.ts";

@@ -1,4 +1,4 @@
-import type { LoadOptions, StagedFile } from "../../core/bigquery/file-loads/load-items.ts";
+import type { LoadOptions, StagedFile } from "../../../core/bigquery/file-loads/load-items.ts";
 
 export const isAvro = ({ staged }: StagedFile): boolean => staged.endsWith(".avro");
 

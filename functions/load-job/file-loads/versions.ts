@@ -1,16 +1,16 @@
 // Which version of a file counts, under `onChange: "replace"` and `replace: "perFile"`. Versions arrive in any order.
 import pMap from "p-map";
-import { digest } from "../../core/base/hash.ts";
-import type { LoadTarget } from "../../core/bigquery/file-loads/load-items.ts";
-import { tableName } from "../../core/bigquery/destinations/table-spec.ts";
-import { readReceipts, type Receipt } from "../../core/io/files/receipts.ts";
-import { LIVE } from "../../core/plan/plan.ts";
-import type { Write } from "../../core/ports/documents.ts";
-import type { Table } from "../../core/ports/warehouse.ts";
-import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
-import { PARALLEL_CALLS } from "../../core/runtime/protocol/garbage.ts";
-import { readRecord, recordWrite } from "../../core/runtime/protocol/records.ts";
-import type { Origin } from "../../core/runtime/source.ts";
+import { digest } from "../../../core/base/hash.ts";
+import type { LoadTarget } from "../../../core/bigquery/file-loads/load-items.ts";
+import { tableName } from "../../../core/bigquery/destinations/table-spec.ts";
+import { readReceipts, type Receipt } from "../../../core/io/files/receipts.ts";
+import { LIVE } from "../../../core/plan/plan.ts";
+import type { Write } from "../../../core/ports/documents.ts";
+import type { Table } from "../../../core/ports/warehouse.ts";
+import type { Attempt } from "../../../core/runtime/protocol/attempt.ts";
+import { PARALLEL_CALLS } from "../../../core/runtime/protocol/garbage.ts";
+import { readRecord, recordWrite } from "../../../core/runtime/protocol/records.ts";
+import type { Origin } from "../../../core/runtime/source.ts";
 import { type Group, type Part, partsOf } from "./batch.ts";
 
 export interface FileVersion {

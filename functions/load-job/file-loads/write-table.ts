@@ -1,11 +1,11 @@
 // The jobs and calls that touch the destination itself.
-import { ORDER_COLUMN } from "../../core/bigquery/file-loads/load-items.ts";
-import { schemaChange } from "../../core/bigquery/schema/schema-changes.ts";
-import { findField, schemaForBigQuery } from "../../core/bigquery/schema/schema.ts";
-import { baseTable, decoratorOf, tableName } from "../../core/bigquery/destinations/table-spec.ts";
-import { isServiceError, unless } from "../../core/ports/service-error.ts";
-import { type Job, standardSchema, type Table, type TableReference } from "../../core/ports/warehouse.ts";
-import type { Runtime, Settings } from "../../core/runtime/runtime.ts";
+import { ORDER_COLUMN } from "../../../core/bigquery/file-loads/load-items.ts";
+import { schemaChange } from "../../../core/bigquery/schema/schema-changes.ts";
+import { findField, schemaForBigQuery } from "../../../core/bigquery/schema/schema.ts";
+import { baseTable, decoratorOf, tableName } from "../../../core/bigquery/destinations/table-spec.ts";
+import { isServiceError, unless } from "../../../core/ports/service-error.ts";
+import { type Job, standardSchema, type Table, type TableReference } from "../../../core/ports/warehouse.ts";
+import type { Runtime, Settings } from "../../../core/runtime/runtime.ts";
 import { AFTER_JOB, type Batch, WRITE_JOB } from "./batch.ts";
 import type { PlannedJob } from "./jobs.ts";
 import { afterLoadSql, mergeRows, queryConfiguration, replaceRows, tombstoneTable } from "./sql.ts";

@@ -1,10 +1,10 @@
 // The statements that feeds run, for BigQuery and for the local warehouse. Names are quoted and values are parameters.
-import type { LoadOptions, MergeOptions } from "../../core/bigquery/file-loads/load-items.ts";
-import { ORDER_COLUMN } from "../../core/bigquery/file-loads/load-items.ts";
-import { baseTable } from "../../core/bigquery/destinations/table-spec.ts";
-import { DUCKDB_SQL_LABEL, duckdbIdentifier, duckdbTableName } from "../../core/ports/duckdb-names.ts";
-import type { Job, QueryParameter, TableReference } from "../../core/ports/warehouse.ts";
-import type { Settings } from "../../core/runtime/runtime.ts";
+import type { LoadOptions, MergeOptions } from "../../../core/bigquery/file-loads/load-items.ts";
+import { ORDER_COLUMN } from "../../../core/bigquery/file-loads/load-items.ts";
+import { baseTable } from "../../../core/bigquery/destinations/table-spec.ts";
+import { DUCKDB_SQL_LABEL, duckdbIdentifier, duckdbTableName } from "../../../core/ports/duckdb-names.ts";
+import type { Job, QueryParameter, TableReference } from "../../../core/ports/warehouse.ts";
+import type { Settings } from "../../../core/runtime/runtime.ts";
 
 export type DialectName = Settings["sqlDialect"];
 

@@ -1,9 +1,9 @@
 import pMap from "p-map";
-import { backoffMs, MINUTE_MS, SECOND_MS } from "../../core/base/time.ts";
-import { findOrStart, mayTryAgain, type Outcome } from "../../core/bigquery/jobs.ts";
-import type { Job, JobReference } from "../../core/ports/warehouse.ts";
-import type { Attempt } from "../../core/runtime/protocol/attempt.ts";
-import { PARALLEL_CALLS } from "../../core/runtime/protocol/garbage.ts";
+import { backoffMs, MINUTE_MS, SECOND_MS } from "../../../core/base/time.ts";
+import { findOrStart, mayTryAgain, type Outcome } from "../../../core/bigquery/jobs.ts";
+import type { Job, JobReference } from "../../../core/ports/warehouse.ts";
+import type { Attempt } from "../../../core/runtime/protocol/attempt.ts";
+import { PARALLEL_CALLS } from "../../../core/runtime/protocol/garbage.ts";
 import { AFTER_JOB, type Batch, type Failure, WRITE_JOB } from "./batch.ts";
 
 /** Most loads end within this time. A longer one is left for the tick to look at. */

@@ -1,8 +1,8 @@
-import type { LoadTarget, Retry, StagedFile } from "../../core/bigquery/file-loads/load-items.ts";
-import type { Cost } from "../../core/bigquery/file-loads/quota.ts";
-import type { TableActivity } from "../../core/bigquery/file-loads/status.ts";
-import type { JobReference, TableLayout, TableSchema } from "../../core/ports/warehouse.ts";
-import type { Origin } from "../../core/runtime/source.ts";
+import type { LoadTarget, Retry, StagedFile } from "../../../core/bigquery/file-loads/load-items.ts";
+import type { Cost } from "../../../core/bigquery/file-loads/quota.ts";
+import type { TableActivity } from "../../../core/bigquery/file-loads/status.ts";
+import type { JobReference, TableLayout, TableSchema } from "../../../core/ports/warehouse.ts";
+import type { Origin } from "../../../core/runtime/source.ts";
 
 /** The names of the job that changes the table, and of the one that runs `afterLoad`. */
 export const WRITE_JOB = "write";
