@@ -22,7 +22,7 @@ let shapeCount = 0;
  * JSON that keeps what `JSON.stringify` loses or refuses: a bigint is its digits, bytes are base64, NaN and the
  * infinities are strings, and a Map, a Set or any other iterable is its contents. It throws for what has no JSON form.
  */
-export function writeJson(value: unknown, out: ByteBuffer, depth = 0): void {
+function writeJson(value: unknown, out: ByteBuffer, depth = 0): void {
   if (typeof value === "string") return writeString(value, out);
   if (typeof value === "number") return writeNumber(value, out);
   if (typeof value === "boolean") return out.addAscii(value ? "true" : "false");
