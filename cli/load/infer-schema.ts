@@ -3,7 +3,8 @@ import { isPlainObject } from "../../core/base/values.ts";
 import { parseSchema } from "../../core/bigquery/schema/schema.ts";
 import { OPENERS } from "../../core/formats/binary/index.ts";
 import { findLayout } from "../../core/formats/csv/layout.ts";
-import { cellsOf, cellText, csvFramer } from "../../core/formats/csv/records.ts";
+import { cellText } from "../../core/formats/csv/cells.ts";
+import { csvFramer } from "../../core/formats/csv/records.ts";
 import { headerLikeness } from "../../core/formats/csv/repeated-header.ts";
 import { fitsHeader, headerNames, isEmptyRow } from "../../core/formats/csv/rows.ts";
 import { likelyMark } from "../../core/formats/csv/survey.ts";
@@ -105,7 +106,7 @@ async function inspectCsv(
   let hasRows = false;
   for await (const [frame] of frames(file, layout.body, csvFramer(layout))) {
     hasRows ||= frame.problems.size > 0;
-    for (const cells of cellsOf(frame, layout)) {
+    for (const cells of frame.cells()) {
       const likeness = likenessToHeader(cells);
       if (likeness === "certain") notes.add("Rows that repeat the header are left out.");
       else hasRows ||= !isEmptyRow(cells);

@@ -9,7 +9,7 @@ import { readFrames, splitFrames, type TextRange, WHOLE_FILE } from "../text/fra
 import { fieldsOf, isUntypedIn } from "../typed-records.ts";
 import { findLayout, type Layout } from "./layout.ts";
 import { CSV_RULES, type CsvOptions } from "./options.ts";
-import { cellsOf, type CsvFrame, csvFramer } from "./records.ts";
+import { type CsvFrame, csvFramer } from "./records.ts";
 import { headerLikeness, isRepeatedHeader, reorderedHeader } from "./repeated-header.ts";
 import { isEmptyRow, type Row, type RowBuilder, rowBuilder } from "./rows.ts";
 import { likelyMark, Survey, Unsettled } from "./survey.ts";
@@ -63,7 +63,7 @@ export function csv<const S extends SchemaInput | undefined = undefined>(
       const survey = new Survey(file, layout, builder.columns);
       const reading = { layout, builder, survey, likenessToHeader: headerLikeness(layout, options) };
       await readFrames(file, range ?? layout.body, csvFramer(layout), output, async (frame) => {
-        const rows = cellsOf(frame, layout);
+        const rows = frame.cells();
         const emitFrom = (start: number) => emitRows(frame, rows, start, reading, output);
         for (let stop = emitFrom(0); stop; stop = emitFrom(stop.index)) await survey.settle(stop.column);
       });
@@ -72,11 +72,12 @@ export function csv<const S extends SchemaInput | undefined = undefined>(
       const { header, delimiter, conventions } = rawContext as RawContext;
       const dialect = { delimiter, quotes: options.quotes ?? true };
       const frame = csvFramer(dialect)(raw, WHOLE_FILE, true);
-      const problem = frame.problems.get(0) ?? (frame.records.length === 1 ? undefined : "is not one row any more.");
+      const rows = frame.cells();
+      const problem = frame.problems.get(0) ?? (rows.length === 1 ? undefined : "is not one row any more.");
       if (problem) throw badRow(`The row ${problem}`);
       const settled = new Map(conventions);
       return builderFor(header).build(
-        cellsOf(frame, dialect)[0],
+        rows[0],
         (column) => settled.get(column) ?? unsurveyed(delimiter),
       );
     },
@@ -87,7 +88,7 @@ export function csv<const S extends SchemaInput | undefined = undefined>(
 
 /** Passes on a frame's rows, and stops at one that needs a column surveyed first. */
 function emitRows(
-  { records, lines, problems }: CsvFrame,
+  frame: CsvFrame,
   rows: string[][],
   start: number,
   { layout, builder, survey, likenessToHeader }: FileReading,
@@ -95,12 +96,12 @@ function emitRows(
 ): { index: number; column: string } | undefined {
   for (let index = start; index < rows.length; index++) {
     const likeness = likenessToHeader(rows[index]);
-    if (likeness === "other-order") throw reorderedHeader(lines[index]);
+    if (likeness === "other-order") throw reorderedHeader(frame.lineAt(index));
     let row: Row;
     try {
       if (likeness && isRepeatedHeader(likeness, builder, rows[index])) continue;
       if (isEmptyRow(rows[index])) {
-        if (problems.has(index)) throw badRow(`The row ${problems.get(index)}`);
+        if (frame.problems.has(index)) throw badRow(`The row ${frame.problems.get(index)}`);
         continue;
       }
       row = builder.build(rows[index], survey.conventionsOf);
@@ -111,10 +112,10 @@ function emitRows(
         delimiter: layout.delimiter,
         conventions: [...survey.settled],
       };
-      output.reject({ error, line: lines[index], raw: records[index], rawContext });
+      output.reject({ error, line: frame.lineAt(index), raw: frame.recordAt(index), rawContext });
       continue;
     }
-    output.row(row, lines[index]);
+    output.row(row, frame.lineAt(index));
   }
   return undefined;
 }

@@ -9,7 +9,8 @@ import { plainNumber } from "../spelling/numbers.ts";
 import { notText } from "../text/encoding.ts";
 import { decodeUtf8, markLength, type TextRange, wholeCharacters } from "../text/frames.ts";
 import type { CsvOptions } from "./options.ts";
-import { cellsOf, cellText, csvFramer, type Dialect } from "./records.ts";
+import { cellText, type Dialect } from "./cells.ts";
+import { csvFramer } from "./records.ts";
 import { namedWidth } from "./rows.ts";
 
 /** How one file is laid out. It follows from the file's first bytes alone, so every split finds the same. */
@@ -126,10 +127,10 @@ async function readSample(file: ReadableFile, skipLines: number): Promise<Sample
 
 function sampleRows({ lines, isWhole }: Sample, skipped: number, dialect: Dialect): Row[] {
   const frame = csvFramer(dialect)(lines.slice(skipped).join(""), { start: 0, line: skipped + 1 }, isWhole);
-  const rows = cellsOf(frame, dialect).map((raw, i): Row => {
+  const rows = frame.cells().map((raw, i, all): Row => {
     const cells = raw.map((cell) => cellText(cell, true) ?? "");
-    const line = frame.lines[i];
-    const nextLine = frame.lines[i + 1] ?? frame.line;
+    const line = frame.lineAt(i);
+    const nextLine = i + 1 < all.length ? frame.lineAt(i + 1) : frame.line;
     const isSpaced = raw.slice(1).every((cell) => cell.startsWith(" "));
     return { cells, filled: cells.filter(Boolean).length, line, nextLine, problem: frame.problems.get(i), isSpaced };
   });

@@ -2,7 +2,7 @@ import { badFile, badRow } from "../limits.ts";
 import { NO_CONVENTIONS } from "../spelling/options.ts";
 import type { Layout } from "./layout.ts";
 import type { CsvOptions } from "./options.ts";
-import { cellText } from "./records.ts";
+import { cellText } from "./cells.ts";
 import type { RowBuilder } from "./rows.ts";
 
 /** How a row is like the header. Exports that were joined end to end repeat theirs, and any title. */

@@ -11,7 +11,7 @@ import type { ConventionsOf } from "../spelling/options.ts";
 import { textReader } from "../spelling/text-values.ts";
 import { fieldReader } from "../typed-records.ts";
 import type { CsvOptions } from "./options.ts";
-import { cellText, isBlank } from "./records.ts";
+import { cellText, isBlank } from "./cells.ts";
 import type { PlacedColumn } from "./survey.ts";
 
 export type Row = Record<string, unknown>;

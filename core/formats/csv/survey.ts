@@ -5,7 +5,8 @@ import type { Conventions, ConventionsOf } from "../spelling/options.ts";
 import { DATED_TYPES, NUMBER_TYPES } from "../spelling/text-values.ts";
 import { frames } from "../text/frames.ts";
 import type { Layout } from "./layout.ts";
-import { cellsOf, cellText, csvFramer } from "./records.ts";
+import { cellText } from "./cells.ts";
+import { csvFramer } from "./records.ts";
 import { namedWidth } from "./rows.ts";
 
 /** How far into a file to look for a value that settles a spelling. */
@@ -68,7 +69,7 @@ export class Survey {
     const cutting: typeof framer = (text, from, isLast) =>
       framer(text, from, isLast && (!isCut || from.start + Buffer.byteLength(text) < SURVEY_BYTES));
     for await (const [frame] of frames(this.#file, range, cutting)) {
-      const rows = cellsOf(frame, layout).filter((cells) => cells.length >= width);
+      const rows = frame.cells().filter((cells) => cells.length >= width);
       for (const each of this.#columns) if (!this.settled.has(each.name)) this.#seekProof(each, rows);
       if (this.settled.has(column)) return;
     }
