@@ -303,6 +303,25 @@ describe("properties", () => {
     );
   });
 
+  test("an empty line changes nothing in the rows around it", async () => {
+    const text = fc.string({ unit: fc.constantFrom(...'a1,|" \t\u00a0\uFEFFĀ'), maxLength: 3 });
+    const cell = fc.oneof(
+      fc.constantFrom("", "a", " a "),
+      text.map((each) => `"${each.replaceAll('"', '""')}"`),
+      { arbitrary: text, weight: 1 },
+    );
+    const records = fc.array(fc.tuple(cell, cell, cell), { minLength: 1, maxLength: 3 });
+    const dialect = fc.record({ delimiter: fc.constantFrom(",", "\t", "|"), quotes: fc.boolean() });
+    await fc.assert(
+      fc.asyncProperty(records, dialect, fc.constantFrom("\n", "\r\n"), async (rows, options, lineBreak) => {
+        const format = csv({ schema: "x:STRING,y:STRING,z:INT64", ...options });
+        const body = [["x", "y", "z"], ...rows].map((cells) => cells.join(options.delimiter) + lineBreak).join("");
+        expect(await read(format, body + lineBreak)).toEqual(await read(format, body));
+      }),
+      { seed: 12, numRuns: 1500 },
+    );
+  });
+
   test.for(["a.csv", "a.csv.gz"])("%s is finished across invocations", async (name) => {
     const ids = Array.from({ length: 30_000 }, (_, id) => id);
     const content = `id,note\n${ids.map((id) => `${id},"é\n${id}"\n`).join("")}`;
