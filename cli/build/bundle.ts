@@ -58,9 +58,9 @@ export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> 
     chunkNames: "chunk-[hash]",
     bundle: true,
     splitting: true,
-    minify: true,
-    // Steps and errors may be named after functions and classes.
-    keepNames: true,
+    // Names stay, since code may read them. Shortening them and putting them back as each module loads costs more.
+    minifyWhitespace: true,
+    minifySyntax: true,
     write: false,
     metafile: true,
     sourcemap: "external",

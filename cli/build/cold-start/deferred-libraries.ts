@@ -29,9 +29,9 @@ export const deferredLibraries = (files: Map<string, string>): Plugin => ({
       });
     }
     bundler.onLoad({ filter: /./, namespace: "lazy-library" }, async ({ path }) => {
-      const { minify, keepNames, legalComments, platform, target, logLevel } = bundler.initialOptions;
+      const { minifyWhitespace, minifySyntax, legalComments, platform, target, logLevel } = bundler.initialOptions;
       const { outputFiles } = await build({
-        ...{ minify, keepNames, legalComments, platform, target, logLevel },
+        ...{ minifyWhitespace, minifySyntax, legalComments, platform, target, logLevel },
         entryPoints: [path],
         absWorkingDir: dirname(path),
         bundle: true,
