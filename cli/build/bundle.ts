@@ -59,7 +59,6 @@ export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> 
     bundle: true,
     splitting: true,
     // Names stay, since code may read them. Shortening them and putting them back as each module loads costs more.
-    minifyWhitespace: true,
     minifySyntax: true,
     write: false,
     metafile: true,

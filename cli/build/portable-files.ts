@@ -1,11 +1,11 @@
 import { basename, relative, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Metafile, OutputFile } from "esbuild";
+import { type Metafile, type OutputFile, transformSync } from "esbuild";
 import { distUrl } from "../host/dist.ts";
 
 /**
  * The bundler's output by name, less all that depends on where things lie on this machine: the chunks' hashes, and the
- * paths in source maps. `folder` is the one that the bundler's paths are relative to.
+ * paths in code and in source maps. `folder` is the one that the bundler's paths are relative to.
  */
 export function portableFiles(
   { outputFiles, metafile }: { outputFiles: OutputFile[]; metafile: Metafile },
@@ -28,17 +28,21 @@ export function portableFiles(
     return isUsers(source) ? source : (/^.*(node_modules\/.*)$/.exec(source)?.[1] ?? basename(source));
   };
 
+  // Each module's path stands alone on a line, as a comment and as its wrapper's name, so changing it moves no code.
+  const withPortablePaths = (code: string): string =>
+    code.replace(/(?<=^\/\/ ).+$|(?<=^ {2}(?:async )?").+(?="\(.*\{$)/gm, (path) =>
+      path in metafile.inputs ? portablePath(path) : path,
+    );
+
   return modules.flatMap((name): [string, string][] => {
-    const [newName, code] = [renumber(name), renumber(texts.get(name)!)];
-    const inputs = Object.keys(metafile.outputs[name].inputs);
-    const hasUsersCode = inputs.some(isUsers);
-    const hasOnlyLibraries = !inputs.some(isWeirflows) || inputs.some((input) => input.includes("/@google-cloud/"));
-    if (!hasUsersCode && hasOnlyLibraries) return [[newName, code]];
+    const [newName, code] = [renumber(name), withPortablePaths(renumber(texts.get(name)!))];
+    // Node parses a map as it loads the module that links to it, so only the user's own code has one.
+    if (!Object.keys(metafile.outputs[name].inputs).some(isUsers))
+      return [[newName, transformSync(code, { minifyWhitespace: true }).code]];
     const map = JSON.parse(texts.get(`${name}.map`)!) as { sources: string[] };
     const sources = map.sources.map((source) => portablePath(decodeURIComponent(source)));
     return [
-      // Node parses a map as it loads the module that links to it, so each link slows every cold start.
-      [newName, hasUsersCode ? `${code}//# sourceMappingURL=${newName}.map\n` : code],
+      [newName, `${code}//# sourceMappingURL=${newName}.map\n`],
       [`${newName}.map`, JSON.stringify({ ...map, sources })],
     ];
   });

@@ -29,9 +29,11 @@ export const deferredLibraries = (files: Map<string, string>): Plugin => ({
       });
     }
     bundler.onLoad({ filter: /./, namespace: "lazy-library" }, async ({ path }) => {
-      const { minifyWhitespace, minifySyntax, legalComments, platform, target, logLevel } = bundler.initialOptions;
+      const { legalComments, platform, target, logLevel } = bundler.initialOptions;
       const { outputFiles } = await build({
-        ...{ minifyWhitespace, minifySyntax, legalComments, platform, target, logLevel },
+        ...{ legalComments, platform, target, logLevel },
+        minify: true,
+        keepNames: true,
         entryPoints: [path],
         absWorkingDir: dirname(path),
         bundle: true,
