@@ -4,8 +4,10 @@ import { SizeMeter } from "./values.ts";
 
 /** Up to this much memory, the values stay in a plain array. */
 const MAX_PLAIN_BYTES = 16 * 1024 * 1024;
-/** Beyond it, they are compressed about this much at a time. */
+/** Beyond it, they are encoded about this much at a time. */
 const CHUNK_BYTES = 1024 * 1024;
+/** Compressing takes longer than encoding, so it starts only after this many chunks. */
+const UNCOMPRESSED_CHUNKS = 100;
 
 /** Values that can be read any number of times, and may be far too many for an array. */
 export class Bag implements Iterable<unknown> {
@@ -61,7 +63,8 @@ export class Bag implements Iterable<unknown> {
     const packed = (this.#packed ??= []);
     const plain = this.#plain;
     const step = Math.ceil(plain.length / Math.max(Math.round((this.#plainSize?.bytes ?? 0) / CHUNK_BYTES), 1));
-    for (let from = 0; from < plain.length; from += step) packed.push(compress(plain.slice(from, from + step)));
+    for (let from = 0; from < plain.length; from += step)
+      packed.push(compress(plain.slice(from, from + step), packed.length < UNCOMPRESSED_CHUNKS ? 0 : 1));
     this.#plain = [];
     this.#plainSize = undefined;
     return packed;
@@ -72,10 +75,10 @@ export class Bag implements Iterable<unknown> {
   }
 }
 
-function compress(values: unknown[]): Uint8Array | unknown[] {
+function compress(values: unknown[], level: number): Uint8Array | unknown[] {
   try {
     // The copy lets go of the larger buffer that zlib wrote into.
-    return Buffer.from(deflateRawSync(encodeValues(values), { level: 1 }));
+    return Buffer.from(deflateRawSync(encodeValues(values), { level }));
   } catch {
     // Between fused steps a value may be anything, such as an instance of a class.
     return values;
