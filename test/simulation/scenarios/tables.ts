@@ -1,4 +1,16 @@
-import { fromBigQuery, fromFiles, jsonl, pipeline, toBigQuery, toFiles, watchFiles, type WatchOptions } from "weirflow";
+import {
+  deadLetterSchema,
+  fromBigQuery,
+  fromFiles,
+  jsonl,
+  pipeline,
+  toBigQuery,
+  toFiles,
+  watchFiles,
+  type WatchOptions,
+} from "weirflow";
+import { HOUR_MS } from "../../../core/base/time.ts";
+import type { DeadLetter, DeadLetterRow } from "../../../core/runtime/bundle/dead-letters.ts";
 import { reloadFile } from "../../../core/io/files/file-commands.ts";
 import type { Job } from "../../../core/ports/warehouse.ts";
 import { replay } from "../../../core/operations/replay/index.ts";
@@ -299,6 +311,34 @@ export const tableScenarios: Record<string, Scenario> = {
       newest.map(({ id, version }) => [id, String(version)]),
       rows.map(({ id, version }) => [id, version]),
     );
+  },
+
+  /** What is set aside outside any stage reaches `p.deadLetters()` once, as bad rows do. */
+  async letters(sim) {
+    const method = sim.random.pick(["FILE_LOADS", "STORAGE_WRITE_API"] as const);
+    // The sink's schema lets through rows without a shop, which the table then refuses.
+    await sim.project.createTable("sales.all", { schema: schema.replace("shop:STRING", "shop:STRING:REQUIRED") });
+    await sim.deploy(
+      pipeline("letters", (p) => {
+        p.read(watchFiles("gs://in/*.jsonl", jsonl<Sale>())).write(toBigQuery("sales.all", { schema, method }));
+        p.deadLetters().write(toFiles("gs://out/", jsonl()));
+      }),
+    );
+    const [first, changed] = ["a", "b"].map((version) => makeFile(sim, "changing", { version }));
+    await landAll(sim, [first]);
+    // A change is held only once the first version is read, which waits for a sweep if its event was lost.
+    for (await sim.settle(); !(await liveCounts(sim)).rowsRead; await sim.settle()) await sim.skip(HOUR_MS);
+    await sim.land("gs://in/refused.jsonl", '{"id":"refused:1"}\n');
+    await landAll(sim, [changed, ...makeFiles(sim, { badShare: 0.05 })]);
+    await sim.finish();
+    const letters = await sim.project.deadLetters();
+    for (const uri of [changed.uri, "gs://in/refused.jsonl"])
+      expectThat(
+        letters.some(({ file }) => file === uri),
+        `${uri} was not set aside.`,
+      );
+    const brief = ({ file, line, reason, rows }: DeadLetter | DeadLetterRow) => [file, line ?? null, reason, rows];
+    expectSame("The letters", letters.map(brief), (await sim.project.jsonLines<DeadLetterRow>("gs://out/")).map(brief));
   },
 
   /** The SQL sees each row once, and only when it is in. */
