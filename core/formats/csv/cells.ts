@@ -23,7 +23,12 @@ export function isBlank(cell: string): boolean {
 }
 
 /** Cuts sound records into cells. Each has `width` cells, which is two at least, and ends with `lineBreak`. */
-export function parseCells(records: string, width: number, { delimiter, quotes }: Dialect, lineBreak = "\n"): string[][] {
+export function parseCells(
+  records: string,
+  width: number,
+  { delimiter, quotes }: Dialect,
+  lineBreak = "\n",
+): string[][] {
   const quote = quotes ? '"' : "";
   const cols = new Array<SchemaColumn>(width);
   const parser = initParser({

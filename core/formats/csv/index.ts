@@ -76,10 +76,7 @@ export function csv<const S extends SchemaInput | undefined = undefined>(
       const problem = frame.problems.get(0) ?? (rows.length === 1 ? undefined : "is not one row any more.");
       if (problem) throw badRow(`The row ${problem}`);
       const settled = new Map(conventions);
-      return builderFor(header).build(
-        rows[0],
-        (column) => settled.get(column) ?? unsurveyed(delimiter),
-      );
+      return builderFor(header).build(rows[0], (column) => settled.get(column) ?? unsurveyed(delimiter));
     },
     openEncoder: () => csvEncoder(options.columns ?? fields?.map(({ name }) => name), options),
   };

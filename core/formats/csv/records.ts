@@ -48,9 +48,9 @@ function plainRecords({ delimiter, quotes }: Dialect, width: number, lineBreak: 
 }
 
 interface PlainShape {
- width: number;
- dialect: Dialect;
- lineBreak: string;
+  width: number;
+  dialect: Dialect;
+  lineBreak: string;
 }
 
 class PlainFrame implements CsvFrame {
