@@ -62,6 +62,11 @@ function checkUnchanged({ name, type }: Column, value: unknown): void {
     throw new BadValueError(name, value, `would be changed by its ${type} column. Make that ${own}, or declare it.`);
 }
 
+/** BigQuery ignores case in names. */
+function areColumnNames(names: string[]): boolean {
+  return !names.some(columnNameProblem) && new Set(names.map((name) => name.toLowerCase())).size === names.length;
+}
+
 /** Undefined for a value that holds nothing: a null, or an array or object with nothing in it. */
 function infer(name: string, value: unknown, depth: number, isText: boolean): InferredField | undefined {
   if (value === null || value === undefined) return undefined;
@@ -76,7 +81,7 @@ function infer(name: string, value: unknown, depth: number, isText: boolean): In
     }
     return common && { ...common, mode: "REPEATED" };
   }
-  if (type || !isRecord(value) || depth >= MAX_RECORD_DEPTH || Object.keys(value).some(columnNameProblem)) return field;
+  if (type || !isRecord(value) || depth >= MAX_RECORD_DEPTH || !areColumnNames(Object.keys(value))) return field;
   const fields = Object.entries(value).flatMap(([key, item]) => infer(key, item, depth + 1, isText) ?? []);
   return fields.length > 0 ? { ...field, type: "RECORD", fields } : undefined;
 }
@@ -94,12 +99,25 @@ function grow(fields: TableField[], value: unknown, depth: number, isText: IsTex
       field = infer(name, value[name], depth, isText(name));
       const problem = field && columnNameProblem(name);
       if (problem) throw new BadValueError(name, value[name], `is under a name that no column can have. ${problem}`);
-    } else if (known.isInferred && known.type !== "JSON") {
-      const inferred = infer(name, value[name], depth, isText(name));
-      field = (inferred && commonField(known, inferred)) ?? known;
+      if (field && fields !== given && findField(fields, name))
+        throw new BadValueError(
+          name,
+          value[name],
+          "is under a name that differs from another only in case. Rename one.",
+        );
     } else if (known.fields) {
       const nested = grow(known.fields, value[name], depth + 1, () => isText(name));
       if (nested !== known.fields) field = { ...known, fields: nested };
+    } else if (known.isInferred && known.type !== "JSON") {
+      const inferred = infer(name, value[name], depth, isText(name));
+      field = inferred ? commonField(known, inferred) : known;
+      // It would be staged as text, and then fail the whole load.
+      if (!field)
+        throw new BadValueError(
+          name,
+          value[name],
+          `does not fit the ${known.mode} ${known.type} column that earlier rows added.`,
+        );
     } else if (known.isUndeclared) checkUnchanged(known, value[name]);
     if (field && field !== known)
       fields = known ? fields.map((each) => (each === known ? field : each)) : [...fields, field];

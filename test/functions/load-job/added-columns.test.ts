@@ -1,6 +1,15 @@
 import { expect, test } from "vitest";
-import { type BigQueryOptions, csv, type CsvOptions, fromFiles, pipeline, toBigQuery, watchFiles } from "weirflow";
-import { project, reference } from "./project.ts";
+import {
+  type BigQueryOptions,
+  csv,
+  type CsvOptions,
+  fromFiles,
+  jsonl,
+  pipeline,
+  toBigQuery,
+  watchFiles,
+} from "weirflow";
+import { lines, project, reference } from "./project.ts";
 
 const schema = "id:INT64";
 
@@ -81,4 +90,32 @@ test("a batch staged before its column got a narrower type waits whole until the
   await f.bq.given("d.t", { schema: "id:INT64,x:STRING" });
   await f.bq.replay(f.deployed);
   expect(await f.values()).toEqual(["007"]);
+});
+
+async function loaded(...rows: object[]) {
+  const bq = project();
+  const sink = toBigQuery("d.t", { schema, unknownFields: "add" } as object);
+  await bq
+    .deploy(pipeline("feed", (p) => void p.read(watchFiles("gs://in/*", jsonl())).write(sink)))
+    .land("gs://in/a", lines(rows.map((row, id) => ({ id, ...row }))));
+  const written = (await bq.rows("d.t")).sort((a, b) => Number(a.id) - Number(b.id));
+  return { values: written.map(({ x }) => x), refusedLines: (await bq.deadLetters()).map(({ line }) => line) };
+}
+
+test("a nested column widens whatever lies beside it", async () => {
+  expect(await loaded({ x: [{ b: 1 }] }, { x: [{ b: "abc" }, {}] })).toEqual({
+    values: [[{ b: "1" }], [{ b: "abc" }, { b: null }]],
+    refusedLines: [],
+  });
+  expect(
+    await loaded({ x: { a: [1, [2]], b: 1 } }, { x: { a: 1, b: "abc", c: true, "no name!": null } }),
+  ).toMatchObject({
+    values: [{ b: "1" }, { b: "abc", c: true }],
+    refusedLines: [],
+  });
+});
+
+test("names that differ only in case, and a value of another shape, cost no other row", async () => {
+  expect(await loaded({ y: 1, Y: 2 }, { x: 1 }, { x: { a: 1 } })).toEqual({ values: ["1"], refusedLines: [1, 3] });
+  expect(await loaded({ x: { a: 1, A: 2 } })).toEqual({ values: ['{"a":1,"A":2}'], refusedLines: [] });
 });
