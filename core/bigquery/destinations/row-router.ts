@@ -70,7 +70,7 @@ export class RowRouter {
       const own = this.#mayChange ? keepInput(element) : element;
       const spec = typeof table === "string" ? table : table(own, context);
       if (spec !== this.#lastSpec || !this.#lastRoute) {
-        this.#lastRoute = this.#routes.get(spec) ?? this.#addRoute(spec, context.sides, own);
+        this.#lastRoute = this.#routes.get(spec) ?? this.#addRoute(spec, context, element);
         this.#lastSpec = spec;
       }
       route = this.#lastRoute;
@@ -109,15 +109,16 @@ export class RowRouter {
     if (hasFailed) await this.#bundle.drain();
   }
 
-  #addRoute(spec: string, sides: object, element: unknown): Route {
+  #addRoute(spec: string, context: Context, element: unknown): Route {
     if (this.#routes.size >= MAX_DESTINATIONS_PER_BUNDLE) {
       const problem =
         "One file's rows go to over 5,000 tables. Write fewer tables, partitioned or clustered by that field.";
       throw new WeirflowError("bad-row", problem);
     }
     const { settings, warehouse } = this.#bundle.runtime;
-    const declared = this.#destinations.declare(spec, settings.projectId, sides);
-    if (typeof this.#destinations.table === "function") refuseEscape(spec, element);
+    const declared = this.#destinations.declare(spec, settings.projectId, context.sides);
+    const { table } = this.#destinations;
+    if (typeof table === "function") refuseEscape(spec, element, (other) => table(other, { ...context, count() {} }));
     const route: Route = { name: declared.name, receive: undefined };
     const start = async (): Promise<RowReceiver> => {
       const destination = await this.#destinations.resolve(declared, warehouse);
