@@ -21,6 +21,16 @@ test.each([
     /^Step "map": .*Circular.* contains itself.*p\.ts:3/,
   ],
   [
+    "a stateful DoFn's output that contains itself",
+    'p.create([["k", 1]])\n.statefulParDo({ initialState: () => 0, *process() { const a = []; a.push(a); yield a; } }).map(String);',
+    /^Step "statefulParDo": .*Circular.* contains itself.*p\.ts:4/,
+  ],
+  [
+    "a stateful DoFn's input that contains itself",
+    `${cyclic}.keyBy(() => "k").statefulParDo({ initialState: () => 0, process() {} });`,
+    /^Step "statefulParDo": .*contains itself/,
+  ],
+  [
     "a created value that contains itself",
     "const a = []; a.push(a);\np.create([a]);",
     /^Step "create": .*itself.*p\.ts:4/,

@@ -17,12 +17,12 @@ export async function naming<T>(node: GraphNode, call: Promise<T>): Promise<T> {
   }
 }
 
-/** A copy of what `node` put out, for one of several branches or windows. */
+/** A copy of what `node` put out, for one of several branches or windows, or to part it from the step's state. */
 export function copyOutput<T>(node: GraphNode, value: T): T {
   try {
     return copyOf(value);
   } catch (error) {
-    const problem = `${preview(value)} contains itself, so it cannot be copied for each branch or window. Take the cycle out.`;
+    const problem = `${preview(value)} contains itself, so it cannot be copied for the next step. Take the cycle out.`;
     throw stepError(node, error instanceof RangeError ? problem : messageOf(error), error);
   }
 }

@@ -1,7 +1,7 @@
 import { Bag } from "../../base/bag.ts";
 import { preview, WeirflowError } from "../../base/errors.ts";
 import { toMilliseconds } from "../../base/time.ts";
-import { copyOf, earliest, isPromiseLike } from "../../base/values.ts";
+import { earliest, isPromiseLike } from "../../base/values.ts";
 import type { Context } from "../../model/context.ts";
 import type { StatefulContext } from "../../model/stateful-do-fn.ts";
 import { expiryOf } from "../../model/windows.ts";
@@ -10,6 +10,7 @@ import type { Bundle } from "../bundle/bundle.ts";
 import { allOutputs, type Gathered, sendAll } from "../bundle/calls.ts";
 import { letterFor } from "../bundle/dead-letters.ts";
 import { keepInput, mayChangeInput } from "../bundle/keep-input.ts";
+import { copyOutput } from "../bundle/step-error.ts";
 import type { BatchTimes, Group, PaneOutput } from "./panes.ts";
 
 /** A stored format. */
@@ -107,7 +108,7 @@ export class StatefulRunner {
     const succeed = (outputs: Gathered): Promise<void> | undefined => {
       this.#kept = after;
       // An output may be part of the state, which later calls go on changing.
-      this.#send(copyOf(Array.isArray(outputs) ? outputs : (outputs.values as Gathered)), at);
+      this.#send(copyOutput(this.#node, Array.isArray(outputs) ? outputs : (outputs.values as Gathered)), at);
       return ++this.#calls % DRAIN_EVERY_CALLS === 0 || this.#bundle.backlog.isFull ? this.#bundle.drain() : undefined;
     };
     const gather = (returned: unknown): Gathered | Promise<Gathered> => allOutputs(returned ?? []);

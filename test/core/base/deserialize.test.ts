@@ -9,7 +9,9 @@ test("values from another context, as under Jest, become instances of this one's
   expect(value.list[0]).not.toBeInstanceOf(Date);
   adopt(value);
   const [[key, set]] = value.map;
-  const prototypes = [value, value.list, value.list[0], value.map, key, set, ...set].map<unknown>(Object.getPrototypeOf);
+  const prototypes = [value, value.list, value.list[0], value.map, key, set, ...set].map<unknown>(
+    Object.getPrototypeOf,
+  );
   const classes = [Object, Array, Date, Map, Date, Set, Object];
   for (const [index, { prototype }] of classes.entries()) expect(prototypes[index]).toBe(prototype);
 });

@@ -99,3 +99,11 @@ test("keys that start alike are each grouped once, whichever files they come fro
   expect(counts).toHaveLength(keys.length);
   expect(new Map(counts)).toEqual(new Map(keys.map((key, i) => [key, i % 2 === 0 ? 3 : 2])));
 });
+
+test("keys that are hard to compare are each one group", async () => {
+  const keys = [NaN, undefined, null, 0, "", "\uD800", "\uD801", "\uFFFD", ["\uD800"], ["\uD801"], Infinity, false];
+  const pairs = range(40).flatMap(() => keys.map((key, i): [unknown, number] => [key, i]));
+  const groups = await valuesOf((p) => p.create([...pairs, [-0, 3], [0n, 3]] as typeof pairs).groupByKey());
+  const found = groups.map(([key, values]) => [key, [...values]] as const).sort((a, b) => a[1][0] - b[1][0]);
+  expect(found).toEqual(keys.map((key, i) => [key, Array<number>(key === 0 ? 42 : 40).fill(i)]));
+});

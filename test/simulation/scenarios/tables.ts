@@ -1,14 +1,4 @@
-import {
-  deadLetterSchema,
-  fromBigQuery,
-  fromFiles,
-  jsonl,
-  pipeline,
-  toBigQuery,
-  toFiles,
-  watchFiles,
-  type WatchOptions,
-} from "weirflow";
+import { fromBigQuery, fromFiles, jsonl, pipeline, toBigQuery, toFiles, watchFiles, type WatchOptions } from "weirflow";
 import { HOUR_MS } from "../../../core/base/time.ts";
 import type { DeadLetter, DeadLetterRow } from "../../../core/runtime/bundle/dead-letters.ts";
 import { reloadFile } from "../../../core/io/files/file-commands.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { combiners, fixedWindows, fromFiles, lines } from "weirflow";
+import { combiners, fixedWindows, fromFiles, lines, sessions } from "weirflow";
 import { world } from "../../../support/world.ts";
 import { hurried, range, streaming, valuesIn, valuesOf, workIds } from "../../../support/collections.ts";
 
@@ -62,4 +62,59 @@ test("state is rewritten whole across invocations, and is gone once its windows 
   expect(await stream.watermark(20_000)).toHaveLength(5000);
   expect(await stream.w.texts("gs://weirflow-staging/")).toEqual([]);
   expect(await workIds(stream.w, "~entry~")).toEqual([]);
+});
+
+test("stored sessions of many keys are bridged by later input, across invocations", async () => {
+  const keys = range(3000);
+  const stream = streaming<number, string>(
+    (input) =>
+      input
+        .flatMap((time) => keys.map((key) => [key, time] as const))
+        .withTimestamps(([, time]) => time)
+        .windowInto(sessions(10))
+        .groupByKey({ partitions: 1 })
+        .map(([key, times]) => `${key}: ${[...times].sort((a, b) => a - b).join()}`),
+    hurried(),
+  );
+  await stream.send([0, 16, 100]);
+  await stream.send([8]);
+  const texts = async (time: number) => (await stream.watermark(time)).map(({ value }) => value).sort();
+  expect(await texts(50)).toEqual(keys.map((key) => `${key}: 0,8,16`).sort());
+  expect(await texts(200)).toEqual(keys.map((key) => `${key}: 100`).sort());
+});
+
+test("each key's state sees every value once, across invocations", async () => {
+  const stream = streaming<[from: number, count: number], number>(
+    (input) =>
+      input
+        .flatMap(([from, count]) => range(count).map((i) => [from + i, 1] as const))
+        .statefulParDo<number, number>({
+          initialState: () => 0,
+          process: ([key], context) => (++context.state === 3 ? [key] : []),
+        }),
+    hurried(),
+  );
+  await stream.send([[0, 9000]]);
+  await stream.send([[4000, 9000]]);
+  const thrice = await stream.send([[0, 13_000]]);
+  expect(thrice.map(({ value }) => value).sort((a, b) => a - b)).toEqual(range(5000).map((i) => 4000 + i));
+});
+
+test("a stored group that spans many frames stays whole, between small ones", async () => {
+  const stream = streaming<number, [string, number, number]>((input) =>
+    input
+      .flatMap((round) =>
+        range(300).map((i) => [i < 298 ? "m" : "az"[i - 298], `${round} ${i} `.padEnd(20_000)] as const),
+      )
+      .withTimestamps(() => 0)
+      .windowInto(fixedWindows(10))
+      .groupByKey({ partitions: 1 })
+      .map(([key, texts]) => [key, [...texts].length, new Set(texts).size]),
+  );
+  for (const round of range(3)) await stream.send([round]);
+  expect(valuesIn(await stream.watermark(10))).toEqual([
+    ["a", 3, 3],
+    ["m", 894, 894],
+    ["z", 3, 3],
+  ]);
 });
