@@ -11,7 +11,7 @@ import { likelyMark } from "../../core/formats/csv/survey.ts";
 import type { Format, ReadableFile } from "../../core/formats/format.ts";
 import { jsonFormat } from "../../core/formats/json/json.ts";
 import { jsonlFormat } from "../../core/formats/json/jsonl.ts";
-import { badFile, damaged } from "../../core/formats/limits.ts";
+import { badFile, damaged } from "../../core/formats/bad-input.ts";
 import { foldName, matchNames } from "../../core/formats/names.ts";
 import { asUtf8 } from "../../core/formats/text/encoding.ts";
 import { frames } from "../../core/formats/text/frames.ts";

@@ -1,6 +1,6 @@
-import { messageOf, WeirflowError } from "../base/errors.ts";
+import type { WeirflowError } from "../base/errors.ts";
 import { MAX_COLUMNS } from "../bigquery/schema/schema.ts";
-import { ServiceError } from "../ports/service-error.ts";
+import { badFile } from "./bad-input.ts";
 
 const MIB = 1024 * 1024;
 
@@ -17,26 +17,12 @@ export const MAX_BLOCK_BYTES = 256 * MIB;
  */
 export const MAX_GZIP_BYTES = { stored: 8 * 1024 * MIB, unpacked: 40 * 1024 * MIB };
 
-export function badFile(message: string, cause?: unknown): WeirflowError {
-  return new WeirflowError("bad-file", message, { cause });
-}
-
-export function badRow(message: string): WeirflowError {
-  return new WeirflowError("bad-row", message);
-}
-
 export function rowTooLong(line: number, hint = ""): WeirflowError {
   return badFile(`The row at line ${line} is longer than the limit of ${MAX_ROW_BYTES / MIB} MiB.${hint}`);
 }
 
 export function blockTooLarge(what: string): WeirflowError {
   return badFile(`It has ${what} larger than the limit of ${MAX_BLOCK_BYTES / MIB} MiB. Write it with smaller ones.`);
-}
-
-/** Blames the file for what a library throws while decoding it, but not for a failure to fetch it. */
-export function damaged(format: string, error: unknown): unknown {
-  if ((error instanceof WeirflowError && error.code !== "bad-row") || error instanceof ServiceError) return error;
-  return badFile(`It is not valid ${format}: ${messageOf(error)}`, error);
 }
 
 export const TOO_DEEP = `is nested deeper than the limit of ${MAX_DEPTH} levels.`;

@@ -1,6 +1,6 @@
 import { preview } from "../base/errors.ts";
 import type { Format, WritableFormat } from "./format.ts";
-import { badRow } from "./limits.ts";
+import { badRow } from "./bad-input.ts";
 import { checkOptions } from "../base/option-rules.ts";
 import { asUtf8, ENCODING_RULES, type EncodingOptions } from "./text/encoding.ts";
 import { readFrames, splitFrames, type TextRange, WHOLE_FILE } from "./text/frames.ts";

@@ -1,7 +1,8 @@
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import type { ReadableFile } from "./format.ts";
-import { badFile, MAX_GZIP_BYTES } from "./limits.ts";
+import { badFile } from "./bad-input.ts";
+import { MAX_GZIP_BYTES } from "./limits.ts";
 
 /** How much a format reads between two calls of `proceed`. */
 export const PIECE_BYTES = 64 * 1024;

@@ -1,6 +1,6 @@
 import type { RowOf, SchemaInput } from "../../bigquery/schema/schema.ts";
 import type { Format, ReadableFile, SplitOptions } from "../format.ts";
-import { damaged } from "../limits.ts";
+import { damaged } from "../bad-input.ts";
 import { checkOptions } from "../../base/option-rules.ts";
 import { RECORD_RULES, type RecordOptions, TypedRecords } from "../typed-records.ts";
 import type { Column } from "./columns.ts";

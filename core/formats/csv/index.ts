@@ -1,7 +1,7 @@
 import { getOrCreate } from "../../base/values.ts";
 import type { RowOf, SchemaInput } from "../../bigquery/schema/schema.ts";
 import type { Format, RowOutput, WritableFormat } from "../format.ts";
-import { badRow } from "../limits.ts";
+import { badRow } from "../bad-input.ts";
 import { checkOptions } from "../../base/option-rules.ts";
 import type { Conventions } from "../spelling/options.ts";
 import { asUtf8 } from "../text/encoding.ts";

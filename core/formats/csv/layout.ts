@@ -1,7 +1,8 @@
 import { preview } from "../../base/errors.ts";
 import type { TableField } from "../../ports/warehouse.ts";
 import type { ReadableFile } from "../format.ts";
-import { badFile, MAX_COLUMNS, TOO_WIDE } from "../limits.ts";
+import { badFile } from "../bad-input.ts";
+import { MAX_COLUMNS, TOO_WIDE } from "../limits.ts";
 import { foldName } from "../names.ts";
 import { PIECE_BYTES, readRange } from "../readable.ts";
 import { parseMoment } from "../spelling/dates.ts";

@@ -1,4 +1,4 @@
-import { badFile, badRow } from "../limits.ts";
+import { badFile, badRow } from "../bad-input.ts";
 import { NO_CONVENTIONS } from "../spelling/options.ts";
 import type { Layout } from "./layout.ts";
 import type { CsvOptions } from "./options.ts";

@@ -4,7 +4,7 @@ import type { FieldInput } from "../../bigquery/schema/schema.ts";
 import { valueReader } from "../../bigquery/rows/values.ts";
 import type { TableField } from "../../ports/warehouse.ts";
 import { parseJson } from "../json/parse.ts";
-import { badFile, badRow } from "../limits.ts";
+import { badFile, badRow } from "../bad-input.ts";
 import { freeName, matchNames } from "../names.ts";
 import { quickDecimal, quickInteger } from "../spelling/numbers.ts";
 import type { ConventionsOf } from "../spelling/options.ts";

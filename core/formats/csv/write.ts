@@ -1,6 +1,6 @@
 import { BadValueError, preview } from "../../base/errors.ts";
 import { encodeJson } from "../json/encode.ts";
-import { badRow } from "../limits.ts";
+import { badRow } from "../bad-input.ts";
 import type { CsvOptions } from "./options.ts";
 
 /** Any delimiter that a reader might guess, and spaces that it might trim. */

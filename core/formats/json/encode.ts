@@ -1,7 +1,8 @@
 import { compile, literal } from "../../base/compile.ts";
 import { preview } from "../../base/errors.ts";
 import { addingCode, ByteBuffer } from "../byte-buffer.ts";
-import { badRow, MAX_DEPTH, TOO_DEEP } from "../limits.ts";
+import { badRow } from "../bad-input.ts";
+import { MAX_DEPTH, TOO_DEEP } from "../limits.ts";
 import { LongDecimal } from "./parse.ts";
 import { writeNumber, writeString } from "./encode-scalars.ts";
 

@@ -1,6 +1,7 @@
 import { createScanner, type JSONScanner } from "jsonc-parser";
 import { preview } from "../../base/errors.ts";
-import { badFile, MAX_ROW_BYTES, rowTooLong } from "../limits.ts";
+import { badFile } from "../bad-input.ts";
+import { MAX_ROW_BYTES, rowTooLong } from "../limits.ts";
 import type { Frame, Framer } from "../text/frames.ts";
 
 /** Where in a JSON document some text starts. */

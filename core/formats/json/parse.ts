@@ -1,6 +1,7 @@
 import { LosslessNumber, parse as parseLosslessly } from "lossless-json";
 import { messageOf, WeirflowError } from "../../base/errors.ts";
-import { badRow, MAX_DEPTH, TOO_DEEP } from "../limits.ts";
+import { badRow } from "../bad-input.ts";
+import { MAX_DEPTH, TOO_DEEP } from "../limits.ts";
 import { parseKeepingAll, refuseRepeatedKey } from "./repeated-keys.ts";
 
 /** A decimal with more digits than a `number` keeps, for a reader that knows the column's type. */

@@ -1,6 +1,6 @@
 import { parse } from "lossless-json";
 import { preview } from "../../base/errors.ts";
-import { badRow } from "../limits.ts";
+import { badRow } from "../bad-input.ts";
 
 const [SPACE, QUOTE, BACKSLASH] = [32, 34, 92];
 

@@ -1,6 +1,6 @@
 import type { WeirflowError } from "../../base/errors.ts";
 import type { ReadableFile } from "../format.ts";
-import { badFile } from "../limits.ts";
+import { badFile } from "../bad-input.ts";
 import { acceptedBy, type OptionRules } from "../../base/option-rules.ts";
 import { decodedFile, readRange } from "../readable.ts";
 
