@@ -15,7 +15,10 @@ const lazyPackages: Plugin = {
     bundler.onResolve({ filter: /^[^./]|\.cjs$/ }, async ({ path, kind, resolveDir }) => {
       if (kind !== "dynamic-import") return undefined;
       // Cloud Storage's client is also built as an ES module, whose imports cannot be put off.
-      const found = await bundler.resolve(path, { kind: path === "@google-cloud/storage" ? "require-call" : "import-statement", resolveDir });
+      const found = await bundler.resolve(path, {
+        kind: path === "@google-cloud/storage" ? "require-call" : "import-statement",
+        resolveDir,
+      });
       return found.errors.length > 0 || found.external ? undefined : { path: found.path, namespace: "lazy" };
     });
     bundler.onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => ({

@@ -54,10 +54,14 @@ export function requiringLate(code: string): string {
 function isImport(node: Expression, late: Set<string>): boolean {
   if (node.type === "MemberExpression" && !node.computed) {
     const { object } = node;
-    return object.type === "Identifier" ? late.has(object.name) : object.type === "MemberExpression" && isImport(object, late);
+    return object.type === "Identifier"
+      ? late.has(object.name)
+      : object.type === "MemberExpression" && isImport(object, late);
   }
   if (node.type !== "CallExpression" || node.callee.type !== "Identifier") return false;
   const [argument] = node.arguments;
   if (node.callee.name === "require") return argument.type === "Literal";
-  return /^__import(Star|Default)$/.test(node.callee.name) && argument.type === "CallExpression" && isImport(argument, late);
+  return (
+    /^__import(Star|Default)$/.test(node.callee.name) && argument.type === "CallExpression" && isImport(argument, late)
+  );
 }

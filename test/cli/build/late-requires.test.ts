@@ -12,7 +12,10 @@ function load(code: string) {
 }
 
 test.for([
-  ['const a = require("a"), b = require("b"); exports.use = () => a.name + a.name; exports.other = () => b.name;', "aa"],
+  [
+    'const a = require("a"), b = require("b"); exports.use = () => a.name + a.name; exports.other = () => b.name;',
+    "aa",
+  ],
   ['const a = __importStar(require("a")); exports.use = () => new a.Map([[1, a.name]]).get(1);', "a"],
   ['const a = require("a"); var Inner = a.inner; exports.use = () => `Inner.${Inner.name} a.name`;', "Inner.a a.name"],
   ['const a = require("a"); const o = { ["a"]: { b: 1 } }; exports.use = () => o.a.b + o?.a.b + a.name;', "2a"],

@@ -123,7 +123,8 @@ export async function checkJsonFiles(
   for (const { uri, sizeBytes } of sources) {
     if (sizeBytes === 0) continue;
     const path = objects instanceof FolderObjects ? objects.pathOf(uri) : undefined;
-    const usesInPlace = sizeBytes >= MIN_IN_PLACE_BYTES && path !== undefined && !GLOB_CHARACTER.test(path) && (await isAllPlain(uri));
+    const usesInPlace =
+      sizeBytes >= MIN_IN_PLACE_BYTES && path !== undefined && !GLOB_CHARACTER.test(path) && (await isAllPlain(uri));
     const isGzip = !usesInPlace && (await readBytes(objects, uri, { end: 2 })).toString("hex") === "1f8b";
     if (compressions.add(isGzip).size > 1) throw invalid("Compressed and uncompressed files cannot share a job.");
     if (usesInPlace) {

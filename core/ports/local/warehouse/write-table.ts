@@ -46,7 +46,8 @@ export async function writeTable(context: JobContext, write: TableWrite): Promis
   const table = await prepareDestination(context, write, reference, partition);
   const rows = await write.rows();
   const truncates = write.writeDisposition.startsWith("WRITE_TRUNCATE");
-  if (truncates) context.catalogue.database.defer(`DELETE FROM ${sqlNameOf(table)} ${wherePartition(table, partition)}`);
+  if (truncates)
+    context.catalogue.database.defer(`DELETE FROM ${sqlNameOf(table)} ${wherePartition(table, partition)}`);
   return rows === undefined ? 0 : insertRows(context, table, partition, rows, write);
 }
 
