@@ -20,7 +20,7 @@ test("takes in what has landed and then each new file, answers other commands me
   const [url] = await server.says(/http:\/\/127\.0\.0\.1:\d+\//);
   expect((await fetch(url)).headers.get("content-type")).toContain("text/html");
 
-  const children = childrenOf(server.pid).filter(({ command }) => command.includes("instance.js"));
+  const children = childrenOf(server.pid).filter(({ command }) => command.includes("instance-main.js"));
   expect(children).not.toEqual([]);
   expect(await server.stop("SIGINT")).toBe(0);
   expect(children.filter(({ pid }) => isAlive(pid))).toEqual([]);

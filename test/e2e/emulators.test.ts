@@ -41,7 +41,7 @@ test("a restart on empty emulators loads nothing twice, and neither does a run w
   land("in/c.csv", idsFile([3]));
   const second = await dev(["--emulators"]);
   await second.writes(1);
-  const children = childrenOf(second.pid).filter(({ command }) => /java|instance\.js/.test(command));
+  const children = childrenOf(second.pid).filter(({ command }) => /java|instance-main\.js/.test(command));
   expect(await second.stop()).toBe(0);
   expect(children.filter(({ pid }) => isAlive(pid))).toEqual([]);
 
@@ -104,7 +104,7 @@ test(
       // Without this a slow machine would only ever kill processes that are still starting.
       await server.writes((files - 12) * rowsPerFile);
       await pause(200 + partitionOf(`pause ${turn}`, 800));
-      const functions = childrenOf(server.pid).filter(({ command }) => command.includes("instance.js"));
+      const functions = childrenOf(server.pid).filter(({ command }) => command.includes("instance-main.js"));
       const victim = functions[partitionOf(`victim ${turn}`, functions.length)];
       if (victim && process.kill(victim.pid, "SIGKILL")) kills++;
     }
