@@ -230,6 +230,8 @@ export const tableScenarios: Record<string, Scenario> = {
     await sim.land(spoilt.uri, `${spoilt.text}{\n`);
     await landAll(sim, [sound]);
     await sim.settle();
+    // If its event was lost, only the sweep finds it.
+    if ((await idsIn(sim, "sales.all")).length === 0) await sim.finish();
     await sim.command((runtime) => reloadFile(runtime, sound.uri));
     await finishAndReplay(sim);
     await sim.pass(40 * 60_000);
