@@ -25,17 +25,20 @@ const NO_PROBLEMS = new Map<number, string>();
 /** Given a `header`, it tries each piece of text as plain records of that width before it scans them one by one. */
 export function csvFramer(dialect: Dialect & { header?: string[] }): Framer<CsvFrame> {
   const width = dialect.header?.length ?? 0;
+  const scan: Framer<CsvFrame> = (text, { line }, isLast) =>
+    new ScannedFrame(new Scanner(text, dialect, isLast).scan(line), dialect);
+  if (width < 2) return scan;
+
   const patterns = { "\n": plainRecords(dialect, width, "\n"), "\r\n": plainRecords(dialect, width, "\r\n") };
-  return (text, { line }, isLast) => {
+  return (text, from, isLast) => {
     const length = text.lastIndexOf("\n") + 1;
-    if (width > 1 && length > 1 && !isLast && text.length <= MAX_PLAIN_LENGTH) {
-      const lineBreak = text[length - 2] === "\r" ? "\r\n" : "\n";
-      const pattern = patterns[lineBreak];
-      pattern.lastIndex = 0;
-      if (pattern.test(text) && pattern.lastIndex === length)
-        return new PlainFrame(text.slice(0, length), line, { width, dialect, lineBreak });
-    }
-    return new ScannedFrame(new Scanner(text, dialect, isLast).scan(line), dialect);
+    if (length < 2 || isLast || text.length > MAX_PLAIN_LENGTH) return scan(text, from, isLast);
+    const lineBreak = text[length - 2] === "\r" ? "\r\n" : "\n";
+    const pattern = patterns[lineBreak];
+    pattern.lastIndex = 0;
+    return pattern.test(text) && pattern.lastIndex === length
+      ? new PlainFrame(text.slice(0, length), from.line, { width, dialect, lineBreak })
+      : scan(text, from, isLast);
   };
 }
 
@@ -44,7 +47,7 @@ function plainRecords({ delimiter, quotes }: Dialect, width: number, lineBreak: 
   const between = `\\u${delimiter.charCodeAt(0).toString(16).padStart(4, "0")}`;
   const quoted = String.raw`"(?![ \t\xa0]|"[^"])[^"\r\n]*(?:""[^"\r\n]*)*(?<![ \t\xa0])"`;
   const cell = quotes ? `(?:${quoted}|[^${between}"\\r\\n]*)` : `[^${between}\\r\\n]*`;
-  return new RegExp(`(?:(?:${cell}${between}){${Math.max(width - 1, 1)}}${cell}${lineBreak})*`, "y");
+  return new RegExp(`(?:(?:${cell}${between}){${width - 1}}${cell}${lineBreak})*`, "y");
 }
 
 interface PlainShape {
