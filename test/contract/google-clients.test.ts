@@ -1,9 +1,14 @@
 import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import http from "node:http";
+import https from "node:https";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { WriteBatch } from "@google-cloud/firestore";
-import { afterEach, expect, test, vi } from "vitest";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { authClientFor } from "../../core/ports/google/credentials.ts";
+import { serveLoopback } from "../../core/ports/local/fronts/loopback.ts";
+import { readBytes } from "../../core/ports/objects.ts";
 import { ROOT } from "../support/command.ts";
 import { sharedEmulators } from "./emulators.ts";
 import { failsAs, portsAt, PROJECT, scratchFolder } from "./scratch.ts";
@@ -19,6 +24,41 @@ test("credentials that cannot be loaded are an error with advice, and an endpoin
   });
   const client = await authClientFor({ projectId: PROJECT, endpoint: "emulator" });
   expect([...(await client.getRequestHeaders())]).toEqual([]);
+});
+
+test("the clients share one access token, and reading and deleting an object send it", async () => {
+  const requests: string[] = [];
+  const google = await serveLoopback(async ({ method, url, headers }, reply) => {
+    requests.push(`${method} ${url} ${headers.authorization ?? "unsigned"}`);
+    reply.setHeader("content-type", "application/json").end('{ "access_token": "granted", "expires_in": 3600 }');
+  });
+  onTestFinished(() => google.close());
+  const [identity, key] = ["identity", "key.json"].map((name) => join(scratchFolder(), name));
+  writeFileSync(identity, "someone");
+  writeFileSync(
+    key,
+    JSON.stringify({
+      type: "external_account",
+      audience: "tests",
+      subject_token_type: "urn:ietf:params:oauth:token-type:jwt",
+      token_url: `${google.url}/token`,
+      credential_source: { file: identity },
+    }),
+  );
+  vi.stubEnv("GOOGLE_APPLICATION_CREDENTIALS", key);
+  const toLoopback = (url: string, ...rest: []) =>
+    http.request(`${google.url}/${url.slice("https://".length)}`, ...rest);
+  vi.spyOn(https, "request").mockImplementation(toLoopback as never);
+
+  const { objects } = portsAt({}, "n", "signed-in");
+  await readBytes(objects, "gs://b/a/b c");
+  await objects.delete("gs://b/a/b c", { generation: "9007199254740993" });
+  await (await authClientFor({ projectId: "signed-in" })).getAccessToken();
+  expect(requests).toEqual([
+    "POST /token unsigned",
+    "GET /storage.googleapis.com/storage/v1/b/b/o/a%2Fb%20c?alt=media Bearer granted",
+    "DELETE /storage.googleapis.com/storage/v1/b/b/o/a%2Fb%20c?ifGenerationMatch=9007199254740993 Bearer granted",
+  ]);
 });
 
 // The emulator gives none of these, so the client is made to.

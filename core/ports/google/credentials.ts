@@ -1,6 +1,8 @@
 import type { ChannelCredentials } from "@grpc/grpc-js";
 import type { AuthClient } from "google-auth-library";
 import { messageOf } from "../../base/errors.ts";
+import { getOrCreate } from "../../base/values.ts";
+import { onFirstUse } from "../lazy.ts";
 import { ServiceError } from "../service-error.ts";
 
 export interface Connection {
@@ -9,13 +11,20 @@ export interface Connection {
   endpoint?: string;
 }
 
+/** By project. The clients share one, and so one access token. */
+const signIns = new Map<string, () => Promise<AuthClient>>();
+
 /**
- * Credentials for a gRPC client, found before the client exists. Left to find them itself, a generated client reports
+ * Credentials for a client, found before the client exists. Left to find them itself, a generated client reports
  * their absence as an unhandled rejection, which ends the process.
  */
 export async function authClientFor({ projectId, endpoint }: Connection): Promise<AuthClient> {
-  const { GoogleAuth, PassThroughClient } = await import("google-auth-library");
-  if (endpoint !== undefined) return new PassThroughClient();
+  if (endpoint !== undefined) return new (await import("google-auth-library")).PassThroughClient();
+  return getOrCreate(signIns, projectId, () => onFirstUse(() => signIn(projectId)))();
+}
+
+async function signIn(projectId: string): Promise<AuthClient> {
+  const { GoogleAuth } = await import("google-auth-library");
   try {
     return await new GoogleAuth({ projectId, scopes: "https://www.googleapis.com/auth/cloud-platform" }).getClient();
   } catch (cause) {

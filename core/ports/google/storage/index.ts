@@ -12,11 +12,15 @@ import {
 } from "../../objects.ts";
 import { isServiceError, ServiceError, unless } from "../../service-error.ts";
 import { authClientFor, type Connection } from "../credentials.ts";
-import { backOffOrThrow, REQUEST_TIMEOUT_MS, retrying, sendMedia } from "./requests.ts";
+import { backOffOrThrow, type MediaRequest, REQUEST_TIMEOUT_MS, retrying, sendMedia } from "./requests.ts";
 import { type ObjectResource, storedObject } from "./resource.ts";
 import { Upload, type UploadMemory } from "./upload.ts";
 
+type Query = Record<string, string>;
+
+const SERVICE = "https://storage.googleapis.com/storage/v1";
 const MAX_PAGE = 1000;
+const NO_CONTENT = 204;
 const PARTIAL_CONTENT = 206;
 const PAST_THE_END = 416;
 
@@ -32,12 +36,12 @@ async function openStorage(connection: Connection): Promise<Storage> {
 
 export class GoogleObjects implements Objects {
   readonly #storage: () => Promise<Storage>;
-  readonly #isAnonymous: boolean;
+  readonly #connection: Connection;
   readonly #uploads: UploadMemory = { heldBytes: 0 };
 
   constructor(connection: Connection) {
     this.#storage = onFirstUse(() => openStorage(connection));
-    this.#isAnonymous = connection.endpoint !== undefined;
+    this.#connection = connection;
   }
 
   async stat(uri: string): Promise<StoredObject | undefined> {
@@ -107,11 +111,11 @@ export class GoogleObjects implements Objects {
   }
 
   async delete(uri: string, { generation }: { generation?: string } = {}): Promise<void> {
-    const file = await this.#file(uri);
+    checkObjectName(uri);
     // Naming the generation itself would destroy a version that a versioned bucket is meant to keep.
-    const options = generation === undefined ? {} : { ifGenerationMatch: generation };
+    const query: Query = generation === undefined ? {} : { ifGenerationMatch: generation };
     try {
-      await retrying(uri, () => file.delete(options));
+      (await retrying(uri, () => this.#send(uri, query, { method: "DELETE", expect: [200, NO_CONTENT] }))).resume();
     } catch (error) {
       if (!isServiceError(error, "not-found") && !isServiceError(error, "conflict")) throw error;
     }
@@ -131,20 +135,32 @@ export class GoogleObjects implements Objects {
   }
 
   async #download(uri: string, generation: string | undefined, start: number, end: number): Promise<IncomingMessage> {
-    const { bucket, name } = locate(uri);
-    const storage = await this.#storage();
-    const query = new URLSearchParams({ alt: "media", ...(generation && { generation }) });
-    const url = `${storage.baseUrl}/b/${bucket}/o/${encodeURIComponent(name)}?${query.toString()}`;
+    const query = { alt: "media", ...(generation && { generation }) };
     const headers = {
-      ...(this.#isAnonymous ? {} : await storage.authClient.getRequestHeaders(url)),
       // Without this, an object stored with `Content-Encoding: gzip` is inflated and the range is ignored.
       "accept-encoding": "gzip",
       range: `bytes=${start}-${end === Infinity ? "" : end - 1}`,
     };
-    const reply = await sendMedia(url, { method: "GET", headers, expect: [200, PARTIAL_CONTENT, PAST_THE_END] });
+    const reply = await this.#send(uri, query, {
+      method: "GET",
+      headers,
+      expect: [200, PARTIAL_CONTENT, PAST_THE_END],
+    });
     if (reply.statusCode !== 200 || (start === 0 && !(Number(reply.headers["content-length"]) > end))) return reply;
     reply.destroy();
     throw new ServiceError("rejected", `Cloud Storage sent all of ${uri} when it was asked for a part.`);
+  }
+
+  /** Without the client, which a function that only reads and deletes objects then never loads. */
+  async #send(uri: string, query: Query, request: MediaRequest): Promise<IncomingMessage> {
+    const { bucket, name } = locate(uri);
+    const { endpoint } = this.#connection;
+    // The client obeys this variable above all else, and every call must go to the same place.
+    const standIn = process.env.STORAGE_EMULATOR_HOST || (endpoint && `${endpoint.replace(/\/+$/, "")}/storage/v1`);
+    const path = `/b/${bucket}/o/${encodeURIComponent(name)}?${new URLSearchParams(query).toString()}`;
+    const url = (standIn ?? SERVICE) + path;
+    const credentials = standIn ? [] : await (await authClientFor(this.#connection)).getRequestHeaders(url);
+    return sendMedia(url, { ...request, headers: { ...Object.fromEntries(credentials), ...request.headers } });
   }
 }
 
