@@ -75,6 +75,14 @@ const shareChunks = {
 rmSync("dist/chunks", { recursive: true, force: true });
 await build({ ...options, minifyWhitespace: true, lineLimit: 200, plugins: [shareChunks] });
 chmodSync("dist/cli/main.js", 0o755);
+// `weirflow build` copies this into each bundle, where CommonJS modules require it.
+await build({
+  entryPoints: ["functions/library-pack.ts"],
+  outfile: "dist/functions/library-pack.cjs",
+  define: { "import.meta.dirname": "__dirname", "import.meta.filename": "__filename" },
+  format: "cjs",
+  target: options.target,
+});
 
 const licenceOf = (name) => {
   const file = readdirSync(`node_modules/${name}`).find((each) => /^licen[cs]e/i.test(each));

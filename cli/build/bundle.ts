@@ -12,6 +12,7 @@ import type { Plan } from "../../core/plan/plan.ts";
 import { explainBuildFailure } from "../host/compile-pipeline.ts";
 import { distUrl } from "../host/dist.ts";
 import { coldStartPlugins } from "./cold-start/index.ts";
+import { PRECOMPILE_SCRIPT } from "./cold-start/packed-libraries.ts";
 import { type Manifest, shapeOf } from "./manifest.ts";
 import { portableFiles } from "./portable-files.ts";
 
@@ -71,12 +72,18 @@ export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> 
     logLevel: "silent",
     external: [FRAMEWORK],
     banner: { js: COMMONJS_NAMES },
-    plugins: [generated(functionsModule(path, plan), folder), ...coldStartPlugins(libraries)],
+    plugins: [generated(functionsModule(path, plan), folder), ...coldStartPlugins(libraries, distPath(""))],
   }).catch(explainBuildFailure);
 
   const framework = join(dirname(createRequire(import.meta.url).resolve(FRAMEWORK)), "../../package.json");
   const { version } = JSON.parse(readFileSync(framework, "utf8")) as { version: string };
-  const packageJson = { private: true, type: "module", main: MAIN, dependencies: { [FRAMEWORK]: version } };
+  const packageJson = {
+    private: true,
+    type: "module",
+    main: MAIN,
+    scripts: { "gcp-build": PRECOMPILE_SCRIPT },
+    dependencies: { [FRAMEWORK]: version },
+  };
   return new Map([
     ["package.json", `${JSON.stringify(packageJson, null, 2)}\n`],
     [MAIN, INDEX],

@@ -9,6 +9,7 @@ import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 import { unzipSync } from "fflate";
+import { runCloudBuildScript } from "../support/cloud-build.mjs";
 import { emptyFolder, MAIN, ROOT, timed } from "./measure.mjs";
 
 const ROUNDS = Number(process.argv[2] ?? 9);
@@ -30,6 +31,7 @@ async function prepare() {
   for (const [name, bytes] of Object.entries(unzipSync(readFileSync(join(scratch, "root/bundle.zip"))))) {
     writeFileSync(join(folders.bundled, name), bytes);
   }
+  runCloudBuildScript(folders.bundled, NODE);
 
   // The installed package and its dependencies, just as they lie in node_modules.
   mkdirSync(join(folders.unbundled, "node_modules"), { recursive: true });

@@ -12,6 +12,7 @@ import { serveBigQuery, serveStorage } from "../../core/ports/local/fronts/index
 import { MemoryObjects } from "../../core/ports/local/memory-objects.ts";
 import { LocalWarehouse } from "../../core/ports/local/warehouse/index.ts";
 import { parseObjectUri } from "../../core/ports/objects.ts";
+import { runCloudBuildScript } from "../support/cloud-build.mjs";
 import { project, ROOT } from "../support/command.ts";
 import { configOf, type Resources } from "./tools.ts";
 
@@ -19,13 +20,14 @@ export const NODE24 = process.env.WEIRFLOW_NODE24 ?? "";
 
 const LAUNCHER = "node_modules/@google-cloud/functions-framework/build/src/main.js";
 
-/** An empty folder with the bundle in it, and the dependencies that Cloud Build would install. */
+/** An empty folder with the bundle in it, as Cloud Build would leave it. */
 export function unpack(root: string) {
   const { folder } = project(unzipSync(readFileSync(join(root, "bundle.zip"))));
   mkdirSync(join(folder, "node_modules/@google-cloud"), { recursive: true });
   for (const name of Object.keys(JSON.parse(readFileSync(join(folder, "package.json"), "utf8")).dependencies)) {
     symlinkSync(join(ROOT, "node_modules", name), join(folder, "node_modules", name));
   }
+  runCloudBuildScript(folder, NODE24);
   return folder;
 }
 

@@ -1,6 +1,5 @@
-import { createHash } from "node:crypto";
 import { dirname } from "node:path";
-import { build, type Plugin } from "esbuild";
+import type { Plugin } from "esbuild";
 
 /**
  * Large modules that Google's clients require as they load, and that none of weirflow's calls reads. Each has no effect
@@ -17,8 +16,8 @@ const DEFERRED = [
   { path: /^(fast-xml-parser|html-entities)$/, importer: /[\\/]@google-cloud[\\/](storage|common)[\\/]build[\\/]/ },
 ];
 
-/** Puts each of them in a file of its own, which is added to `files`, and is not even parsed until an export is read. */
-export const deferredLibraries = (files: Map<string, string>): Plugin => ({
+/** Each of them is required only once one of its exports is read. */
+export const deferredLibraries: Plugin = {
   name: "deferred-libraries",
   setup(bundler) {
     for (const deferred of DEFERRED) {
@@ -28,25 +27,9 @@ export const deferredLibraries = (files: Map<string, string>): Plugin => ({
         return { path: file, errors, namespace: "lazy-library" };
       });
     }
-    bundler.onLoad({ filter: /./, namespace: "lazy-library" }, async ({ path }) => {
-      const { legalComments, platform, target, logLevel } = bundler.initialOptions;
-      const { outputFiles } = await build({
-        ...{ legalComments, platform, target, logLevel },
-        minify: true,
-        keepNames: true,
-        entryPoints: [path],
-        absWorkingDir: dirname(path),
-        bundle: true,
-        format: "cjs",
-        write: false,
-      });
-      const [{ text }] = outputFiles;
-      const name = `library-${createHash("sha256").update(text).digest("hex").slice(0, 8)}.cjs`;
-      files.set(name, text);
-      return {
-        contents: `module.exports = new Proxy({ __esModule: true }, { get: (own, name) => own[name] ?? require("./${name}")[name] });`,
-      };
-    });
-    bundler.onResolve({ filter: /./, namespace: "lazy-library" }, () => ({ external: true }));
+    bundler.onLoad({ filter: /./, namespace: "lazy-library" }, ({ path }) => ({
+      contents: `module.exports = new Proxy({ __esModule: true }, { get: (own, name) => own[name] ?? require(${JSON.stringify(path)})[name] });`,
+      resolveDir: dirname(path),
+    }));
   },
-});
+};

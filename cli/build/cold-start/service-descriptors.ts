@@ -1,12 +1,11 @@
 // As it is made, a gRPC client turns its JSON descriptors into reflection data for every message, and then reads none
 // of that. It was a fifth of a cold start. What the client does read is a list of methods, which is made here instead.
-import { readFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { fromJSON, type ServiceDefinition } from "@grpc/proto-loader";
 import type { Plugin } from "esbuild";
 import protobuf, { type INamespace, type ReflectionObject } from "protobufjs";
+import type { Rewrite } from "./packed-libraries.ts";
 
-const DESCRIPTORS = /[\\/](@google-cloud[\\/][\w-]+|google-gax)[\\/]build[\\/]protos[\\/]\w+\.json$/;
 /** Firestore's and Pub/Sub's, and those of the two clients that theirs make for themselves. */
 const DESCRIPTORS_IN_USE =
   /[\\/](firestore[\\/]build[\\/]protos[\\/]v1|pubsub[\\/]build[\\/]protos[\\/]protos|google-gax[\\/]build[\\/]protos[\\/](iam_service|locations))\.json$/;
@@ -32,8 +31,8 @@ const LOADER = `
     return Object.fromEntries(json.services.map(([name, methods]) => [name, Object.fromEntries(methods.map(define))]));
   };`;
 
-export const serviceDescriptors: Plugin = {
-  name: "service-descriptors",
+export const descriptorLoader: Plugin = {
+  name: "descriptor-loader",
   setup(bundler) {
     bundler.onResolve({ filter: /^@grpc\/proto-loader$/, namespace: "file" }, ({ importer }) =>
       /[\\/]google-gax[\\/]build[\\/]src[\\/]grpc\.js$/.test(importer)
@@ -44,14 +43,11 @@ export const serviceDescriptors: Plugin = {
       contents: LOADER,
       resolveDir: dirname(path),
     }));
-    bundler.onLoad({ filter: DESCRIPTORS, namespace: "file" }, ({ path }) => {
-      const json = JSON.parse(readFileSync(path, "utf8")) as INamespace;
-      const text = JSON.stringify(DESCRIPTORS_IN_USE.test(path) ? prepared(json) : json);
-      // V8 gets through a string much faster than through the same object as code.
-      return { contents: `module.exports = JSON.parse(${JSON.stringify(text)});`, loader: "js" };
-    });
   },
 };
+
+export const serviceDescriptors: Rewrite = (code, path) =>
+  DESCRIPTORS_IN_USE.test(path) ? JSON.stringify(prepared(JSON.parse(code) as INamespace)) : undefined;
 
 function prepared(json: INamespace): object {
   const parts = partsOf(protobuf.Root.fromJSON(json));

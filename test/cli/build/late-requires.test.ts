@@ -24,6 +24,16 @@ test.for([
 });
 
 test.for([
+  'exports.a = require("a"); exports.b = require("b");',
+  'const a = __importStar(require("a")), b = require("b"); exports.a = a; exports.b = b;',
+  'const a = require("a"); exports.a = a.inner; exports.b = require("b"); exports.b = 1; exports.b++;',
+  `exports.a = require("a"); exports.b = require("b"); const existingExports = exports, module = { exports: class {} };
+   module.exports = Object.assign(module.exports, existingExports); exports.use = () => module.exports.a.name;`,
+])("%s requires only the export that is read", (code) => {
+  expect(load(`exports.use = () => exports.a.name; ${code}`)).toEqual({ atLoad: "", result: "a", afterUse: "a" });
+});
+
+test.for([
   ['require("a"); exports.use = () => "a";', "for its effects"],
   ['const a = require("a"); exports.use = () => "a";', "and never read"],
   ['const a = require("a"); exports.use = () => ({ a })["a"].name;', "and passed on"],

@@ -1,0 +1,74 @@
+// A function runs less than half of the modules in Google's clients, and each of those can be compiled ahead.
+import { createHash } from "node:crypto";
+import { readFile } from "node:fs/promises";
+import { basename, join, sep } from "node:path";
+import { type Plugin, transform } from "esbuild";
+import { compile, type PackedModule, packFiles, SOURCE_PACK } from "../../../functions/library-pack.ts";
+
+/** Gives a module's new code, or nothing to leave it as it is. */
+export type Rewrite = (code: string, path: string) => string | undefined;
+
+/** Google's clients, and the larger of the packages that they depend on. */
+const LIBRARY_MODULE =
+  /[\\/]node_modules[\\/](@google-cloud|@grpc|google-[\w-]+|gaxios|gcp-metadata|gtoken|protobufjs|proto3-json-serializer|apache-arrow|bignumber\.js|fast-xml-parser|html-entities|mime|node-fetch|readable-stream|tr46|web-streams-polyfill|whatwg-url)[\\/].*\.(c?js|json)$/;
+
+const RUNNER = "./libraries.cjs";
+
+/** For Cloud Build. Without bytecode a function only starts later, which is no reason to fail a deploy. */
+export const PRECOMPILE_SCRIPT = `node --eval "require('${RUNNER}').precompile()" || true`;
+
+/**
+ * Moves the code of each CommonJS module of those libraries to a pack, which is added to `files`, and from which it is
+ * read when it is required. What stays in the bundle is the list of what the module may require in its turn.
+ */
+export const packedLibraries = (files: Map<string, string>, dist: string, rewrites: Rewrite[]): Plugin => ({
+  name: "packed-libraries",
+  setup(bundler) {
+    const modules = new Map<string, PackedModule>();
+    bundler.onLoad({ filter: LIBRARY_MODULE, namespace: "file" }, async ({ path, with: attributes }) => {
+      if (attributes.type) return undefined;
+      const code = rewrites.reduce((text, rewrite) => rewrite(text, path) ?? text, await readFile(path, "utf8"));
+      const text = path.endsWith(".json") ? jsonModule(code) : await minified(code);
+      const name = path.replaceAll(sep, "/").replace(/.*\/(?=node_modules\/)/, "");
+      const module = { name, bytes: Buffer.from(text) };
+      if (!standsAlone(module)) return { contents: code, loader: "default" };
+      const key = createHash("sha256").update(name).update(text).digest("base64url").slice(0, 12);
+      modules.set(key, module);
+      return { contents: standIn(key, text), loader: "js" };
+    });
+    bundler.onResolve({ filter: /^\.\/libraries\.cjs$/ }, ({ importer }) =>
+      LIBRARY_MODULE.test(importer) ? { external: true } : undefined,
+    );
+    bundler.onEnd(async () => {
+      files.set(basename(RUNNER), await readFile(join(dist, "functions/library-pack.cjs"), "utf8"));
+      for (const [name, bytes] of packFiles(SOURCE_PACK, modules)) files.set(name, bytes.toString());
+    });
+  },
+});
+
+/** V8 gets through a string much faster than through the same object as code. */
+function jsonModule(json: string): string {
+  return `module.exports = JSON.parse(${JSON.stringify(JSON.stringify(JSON.parse(json)))});`;
+}
+
+/** Names stay, since code may read them. */
+async function minified(code: string): Promise<string> {
+  return (await transform(code, { minifyWhitespace: true, minifySyntax: true, legalComments: "eof" })).code;
+}
+
+/** An `import` statement does not compile as CommonJS. Only the bundler can follow one, or a path that is computed. */
+function standsAlone(module: PackedModule): boolean {
+  try {
+    compile(module);
+    return !/\bimport\(|\brequire(\.\w|\((?!"[^"\\]+"\)))/.test(module.bytes.toString());
+  } catch {
+    return false;
+  }
+}
+
+/** In a `try`, the bundler lets an optional dependency be missing. */
+function standIn(key: string, code: string): string {
+  const ids = new Set(code.match(/(?<=\brequire\()"[^"\\]+"(?=\))/g));
+  const cases = [...ids].map((id) => `case ${id}: return require(${id});`).join("");
+  return `require("${RUNNER}").run("${key}", module, (id) => { try { switch (id) { ${cases} } } catch (error) { throw error; } return require(id); });`;
+}
