@@ -9,18 +9,33 @@ const WORKLOADS = ["ingest", "wordcount", "windows", "join"];
 const IN_BEAM_TYPESCRIPT = ["ingest", "wordcount"];
 
 export async function speed({ rows, seed, repeats }) {
-  /** The best of the repeats, and the answer of the last. */
-  const best = async (run) => {
-    const times = [];
-    let out;
-    for (let i = 0; i < repeats; i++) times.push(run((out = emptyFolder("out"))).seconds);
-    return { seconds: Math.min(...times), answer: await fingerprint(out) };
+  /** For each program, the best of the repeats and its answer. They take turns, so a slow spell falls on them all. */
+  const race = async (programs) => {
+    const results = {};
+    for (let round = 1; round <= repeats; round++) {
+      for (const [who, run] of Object.entries(programs)) {
+        const out = emptyFolder("out");
+        const seconds = Math.min(run(out).seconds, results[who]?.seconds ?? Infinity);
+        results[who] = { seconds, answer: round === repeats && (await fingerprint(out)) };
+      }
+    }
+    return results;
   };
 
-  const compare = async (name, data, others) => {
-    const results = { duckdb: await best((out) => peers.duckdb(name, data, out)) };
-    results.weirflow = await best((out) => runPipeline(name, { data, out }));
-    for (const peer of others) results[peer] = await best((out) => peers[peer](name, data, out));
+  const intoTable = (data) => (out) => {
+    const run = runPipeline("ingest-table", { data });
+    const file = openSync(join(out, "rows.jsonl"), "w");
+    timed([process.execPath, MAIN, "rows", "bench.orders", "--dir", run.dir], { stdio: ["ignore", file, "pipe"] });
+    closeSync(file);
+    return run;
+  };
+
+  const compare = async (name, data, others, more = {}) => {
+    const results = await race({
+      weirflow: (out) => runPipeline(name, { data, out }),
+      ...more,
+      ...Object.fromEntries([...others, "duckdb"].map((peer) => [peer, (out) => peers[peer](name, data, out)])),
+    });
     for (const [who, { answer }] of Object.entries(results))
       assert.equal(answer, results.duckdb.answer, `${who} on ${name}`);
     console.error(`${name}: all agree on ${results.duckdb.answer}`);
@@ -30,21 +45,11 @@ export async function speed({ rows, seed, repeats }) {
   const data = inputs(rows, seed);
   const table = new Map();
   for (const name of WORKLOADS) {
-    table.set(
-      name,
-      await compare(name, data, ["beamPython", ...(IN_BEAM_TYPESCRIPT.includes(name) ? ["beamTypeScript"] : [])]),
-    );
+    const others = ["beamPython", ...(IN_BEAM_TYPESCRIPT.includes(name) ? ["beamTypeScript"] : [])];
+    table.set(name, await compare(name, data, others, name === "ingest" ? { intoTable: intoTable(data) } : {}));
   }
-
-  const intoTable = await best((out) => {
-    const run = runPipeline("ingest-table", { data });
-    const file = openSync(join(out, "rows.jsonl"), "w");
-    timed([process.execPath, MAIN, "rows", "bench.orders", "--dir", run.dir], { stdio: ["ignore", file, "pipe"] });
-    closeSync(file);
-    return run;
-  });
-  assert.equal(intoTable.answer, table.get("ingest").duckdb.answer, "the table");
-  table.set("ingest into the table", { weirflow: intoTable, beamPython: table.get("ingest").beamPython });
+  const ingest = table.get("ingest");
+  table.set("ingest into the table", { weirflow: ingest.intoTable, beamPython: ingest.beamPython });
   table.set("ingest, 1,000 rows", await compare("ingest", inputs(1000, seed), ["beamPython"]));
 
   const ratio = (results, peer) => results[peer].seconds / results.weirflow.seconds;
