@@ -2,6 +2,7 @@ import { isPlainObject } from "./values.ts";
 import { preview, WeirflowError } from "./errors.ts";
 
 const MAX_KEY_DEPTH = 50;
+const MAY_NEED_ESCAPES = /[^ !#-[\]-\ud7ff]/;
 
 /** Text that is the same exactly when two keys are equal by value. It orders stored state, so it can never change. */
 export function canonicalKey(key: unknown): string {
@@ -14,17 +15,17 @@ export function isKeyItself(canonical: string): boolean {
 }
 
 function spell(key: unknown, depth: number): string {
-  if (typeof key === "string") return JSON.stringify(key);
+  if (typeof key === "string") return MAY_NEED_ESCAPES.test(key) ? JSON.stringify(key) : `"${key}"`;
   // 1 and 1n are one key, since a reader gives an integer as either, by its size.
   if (typeof key === "number" || typeof key === "bigint" || typeof key === "boolean") return String(key);
   if (key === null || key === undefined) return String(key);
   if (depth < MAX_KEY_DEPTH) {
     const inner = (item: unknown): string => spell(item, depth + 1);
     if (Array.isArray(key)) return `[${key.map(inner).join()}]`;
-    if (isPlainObject(key)) {
-      const names = Object.keys(key).sort();
-      return `{${names.map((name) => `${JSON.stringify(name)}:${inner(key[name])}`).join()}}`;
-    }
+    if (isPlainObject(key))
+      return `{${labelsOf(key, depth)
+        .map(([name, label]) => label + inner(key[name]))
+        .join()}}`;
     if (key instanceof Date) return `Date(${key.getTime()})`;
     if (key instanceof Uint8Array) return `Bytes(${Buffer.from(key).toString("base64")})`;
     if (key instanceof Map) return `Map(${[...key].map(inner).sort().join()})`;
@@ -34,6 +35,18 @@ function spell(key: unknown, depth: number): string {
     "bad-row",
     `${preview(key)} cannot be a key. Use a primitive, a Date, bytes, or a plain object, array, Map or Set of those.`,
   );
+}
+
+/** By depth, the names of the last object, which the next mostly has too. */
+const lastShapes: { names: string[]; labels: [name: string, label: string][] }[] = [];
+
+/** An object's names in order, each with how it is spelt. */
+function labelsOf(key: object, depth: number): [name: string, label: string][] {
+  const names = Object.keys(key);
+  const last = lastShapes.at(depth);
+  if (last?.names.length === names.length && last.names.every((name, i) => name === names[i])) return last.labels;
+  return (lastShapes[depth] = { names, labels: names.toSorted().map((name) => [name, `${JSON.stringify(name)}:`]) })
+    .labels;
 }
 
 /** A Map whose keys are compared by value, as a GroupByKey's are. */

@@ -34,6 +34,19 @@ test("keys that differ only in length, width, kind or a late character stay apar
   expect(new Map(groups)).toEqual(new Map(expected));
 });
 
+test("objects are one key if they have the same fields in any order, whatever their text holds", async () => {
+  const texts = ['","b":"', "\\", "\\\\", "\n", "\\n", "\ud800", "\\ud800", "😀", "x"];
+  const keys = texts.flatMap((text) => [{ a: text, b: "" }, { a: text }, { b: text }, { a: { a: text, b: "" } }]);
+  const turned = keys.map((key) => Object.fromEntries(Object.entries(key).reverse()));
+  const counts = await valuesOf((p) =>
+    p
+      .create([...keys, ...turned])
+      .keyBy((key) => key)
+      .combinePerKey(combiners.count),
+  );
+  expect(new Set(counts)).toEqual(new Set(keys.map((key) => [key, 2])));
+});
+
 test("values of any shape come out of a group as they went in", async () => {
   const plain = fc.anything({ withBigInt: true, withDate: true, withMap: true, withSet: true, maxDepth: 2 });
   const uniform = [1, 2, 3, 4, 6, 9].map((length) =>
