@@ -31,7 +31,7 @@ export function threadedHost({
   log,
   isBrief,
 }: ThreadedOptions): ReturnType<typeof inProcessHost> {
-  const settings = localSettings(plan.name);
+  const settings = { ...localSettings(plan.name), threads: pool.size };
   const documents = folder.documents(settings.namespace);
   const deliver = async (invocation: Invocation): Promise<void> => {
     try {

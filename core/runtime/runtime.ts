@@ -21,6 +21,8 @@ export interface Settings {
   paced: boolean;
   /** How much of a large file one task reads. */
   splitBytes: number;
+  /** How many tasks can run at once for the price of one, as a local run's threads do. */
+  threads: number;
 }
 
 export const DEFAULT_SETTINGS = {
@@ -29,6 +31,7 @@ export const DEFAULT_SETTINGS = {
   timeoutMs: 9 * MINUTE_MS,
   paced: true,
   splitBytes: 16 * 1024 * 1024,
+  threads: 1,
 } satisfies Partial<Settings>;
 
 export interface LogEntry {

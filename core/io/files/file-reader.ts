@@ -6,6 +6,7 @@ import type { FileInfo } from "../../model/context.ts";
 import type { SplittableDoFn } from "../../model/splittable.ts";
 import { type Objects, parseObjectUri, type StoredObject } from "../../ports/objects.ts";
 import { isServiceError, unless } from "../../ports/service-error.ts";
+import type { Settings } from "../../runtime/runtime.ts";
 import type { Seed, SourceProcess } from "../../runtime/source.ts";
 
 /** No `range` means the whole file. */
@@ -13,7 +14,12 @@ interface FileRestriction {
   range?: unknown;
 }
 
+/** `threads` is how many would otherwise stand idle while it is read, with the one that reads it. */
+type FileToRead = StoredObject & { threads?: number };
+
 const MAX_RANGES = 1000;
+/** A thread takes about as long to warm up as to read this much. */
+const MIN_SHARED_BYTES = 2 * 1024 * 1024;
 /** Catching up in a smaller file can take all of an invocation only by a passing fault. */
 const MIN_SLOW_BYTES = 16 * 1024 * 1024;
 const NO_TIME_LEFT =
@@ -25,6 +31,22 @@ function fileInfo({ uri, generation, updated, metadata }: StoredObject): FileInf
 
 export function fileSeed(object: StoredObject): Seed<StoredObject> {
   return { element: object, landedAt: object.created, file: { ...fileInfo(object), checksum: object.checksum } };
+}
+
+/** The seeds of files that are read side by side. Each has a share of the threads by its size. */
+export function fileSeeds(objects: StoredObject[], { threads }: Settings): Seed<FileToRead>[] {
+  const allBytes = objects.reduce((sum, { sizeBytes }) => sum + sizeBytes, 0);
+  return objects.map((object) => {
+    const share = Math.round((threads * object.sizeBytes) / allBytes);
+    return fileSeed(share > 1 ? ({ ...object, threads: share } as FileToRead) : object);
+  });
+}
+
+function rangeCount({ sizeBytes, threads = 1 }: FileToRead, { splitBytes }: Settings): number {
+  // An even number of equal ranges keeps every core busy to the end.
+  const forSize = sizeBytes <= splitBytes * 1.5 ? 1 : 2 * Math.ceil(sizeBytes / splitBytes / 2);
+  const forThreads = Math.min(threads, Math.floor(sizeBytes / MIN_SHARED_BYTES));
+  return Math.min(Math.max(forSize, forThreads), MAX_RANGES);
 }
 
 /** Reads pin the generation. If that vanishes they go on with the live one, provided that it has the same bytes. */
@@ -74,10 +96,8 @@ export function fileReader<T>(
     async *split(object, whole, process) {
       const { objects, settings } = process.runtime;
       const file = readableFile(objects, object);
-      if (!format.split || file.isSeekable === false || object.sizeBytes <= settings.splitBytes * 1.5)
-        return void (yield whole);
-      // An even number of equal ranges keeps every core busy to the end.
-      const ranges = Math.min(2 * Math.ceil(object.sizeBytes / settings.splitBytes / 2), MAX_RANGES);
+      const ranges = rangeCount(object, settings);
+      if (!format.split || file.isSeekable === false || ranges === 1) return void (yield whole);
       const options = { rangeBytes: Math.ceil(object.sizeBytes / ranges), timeIsShort: () => process.timeIsShort() };
       for await (const range of format.split(file, options)) yield { range };
     },

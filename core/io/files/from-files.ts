@@ -3,7 +3,7 @@ import type { Format } from "../../formats/format.ts";
 import { known } from "../../model/option-names.ts";
 import type { Objects, StoredObject } from "../../ports/objects.ts";
 import type { Source } from "../../runtime/source.ts";
-import { fileReader, fileSeed } from "./file-reader.ts";
+import { fileReader, fileSeeds } from "./file-reader.ts";
 import { Glob } from "./glob.ts";
 
 /** How many objects one task lists, and so how many tasks one commit creates. */
@@ -66,7 +66,7 @@ export function fromFiles<T>(glob: string, format: Format<T>, options: { allowEm
     ...source,
     bounded: true,
     needs: [{ to: "read-files", at: glob }],
-    async enumerate({ runtime: { objects } }, after) {
+    async enumerate({ runtime: { objects, settings } }, after) {
       const page = await matchingFiles(objects, source.glob, after);
       if (page.matches.length === 0 && after === undefined && !options.allowEmpty) {
         const problem = source.glob.hasWildcards
@@ -74,7 +74,7 @@ export function fromFiles<T>(glob: string, format: Format<T>, options: { allowEm
           : `The file ${glob} does not exist. Check its name, or end it with "/" if it is a folder.`;
         throw new WeirflowError("failed", problem);
       }
-      return { seeds: page.matches.map(fileSeed), cursor: page.cursor };
+      return { seeds: fileSeeds(page.matches, settings), cursor: page.cursor };
     },
   };
 }
