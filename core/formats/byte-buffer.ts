@@ -47,7 +47,7 @@ function viewOf(bytes: Buffer): DataView {
   return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-/** Code that adds fixed text to the ByteBuffer `out`, four bytes at a time. It needs variables `view` and `at`. */
+/** Code that adds fixed text to the ByteBuffer `out`, four bytes at a time. */
 export function addingCode(text: string): string {
   const length = Buffer.byteLength(text);
   const padded = Buffer.concat([Buffer.from(text)], Math.ceil(length / 4) * 4);
@@ -55,5 +55,5 @@ export function addingCode(text: string): string {
     { length: padded.length / 4 },
     (_, i) => `view.setInt32(at + ${4 * i}, ${padded.readInt32LE(4 * i)}, true);`,
   );
-  return `out.reserve(${padded.length}); view = out.view; at = out.length; ${stores.join(" ")} out.length = at + ${length};`;
+  return `{ out.reserve(${padded.length}); const { view, length: at } = out; ${stores.join(" ")} out.length = at + ${length}; }`;
 }

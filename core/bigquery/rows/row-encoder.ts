@@ -1,4 +1,4 @@
-import { compile, literal } from "../../base/compile.ts";
+import { compile, compileSteps, literal } from "../../base/compile.ts";
 import { getOrCreate } from "../../base/values.ts";
 import { addingCode, ByteBuffer } from "../../formats/byte-buffer.ts";
 import { writeNumber, writeString } from "../../formats/json/encode-scalars.ts";
@@ -15,15 +15,15 @@ export type InferredField = TableField & { isInferred?: true };
 const READING = { wideIntegers: true };
 const [QUOTE, COMMA, OPEN_BRACKET, CLOSE_BRACKET] = [34, 44, 91, 93];
 const MAX_CACHED_WRITERS = 200;
-const writers = new Map<string, JsonWriter>();
+const rowWriters = new Map<string, JsonWriter>();
 
 /**
  * The row check and the line of a JSON load file in one function, compiled for these columns. Tables and bundles with
  * the same columns share it, and so what the engine has learnt of it.
  */
 export function jsonRowWriter(fields: TableField[]): JsonWriter {
-  if (writers.size > MAX_CACHED_WRITERS) writers.clear();
-  return getOrCreate(writers, JSON.stringify(fields), () => recordWriter(fields, "", "}\n"));
+  if (rowWriters.size > MAX_CACHED_WRITERS) rowWriters.clear();
+  return getOrCreate(rowWriters, JSON.stringify(fields), () => recordWriter(fields, "", "}\n"));
 }
 
 /** The same, for those who want the line as text. */
@@ -38,17 +38,17 @@ export function encoderFor(fields: TableField[]): (row: unknown) => string {
 }
 
 function recordWriter(fields: TableField[], path: string, end: string): JsonWriter {
-  const reads = fields.map(({ name }, i) => {
+  const reads = fields.map(({ name }) => {
     const own = name in Object.prototype ? `!Object.hasOwn(row, ${literal(name)}) ? undefined : ` : "";
-    return `const v${i} = ${own}row[${literal(name)}]; if (v${i} !== undefined) known++;`;
+    return `(${own}row[${literal(name)}])`;
   });
   const writes = fields.map((field, i) => {
-    const write = `${addingCode(`,${JSON.stringify(field.name)}:`)} ${quickPath(field, `v${i}`)} writers[${i}](v${i}, out);`;
+    const write = `${addingCode(`,${JSON.stringify(field.name)}:`)} ${quickPath(field)} writers[${i}](value, out);`;
     // BigQuery stores an explicit null in a JSON column as JSON's null, so there the key is left out.
-    return field.type === "JSON" && field.mode === "NULLABLE"
-      ? `if (v${i} !== null && v${i} !== undefined) { ${write} }`
-      : write;
+    const isLeftOut = field.type === "JSON" && field.mode === "NULLABLE";
+    return `{ const value = ${reads[i]}; ${isLeftOut ? "if (value !== null && value !== undefined)" : ""} { ${write} } }`;
   });
+  const writers = fields.map((field) => fieldWriter(field, path ? `${path}.${field.name}` : field.name));
   const tidy = path
     ? fieldReader({ name: path, type: "RECORD", mode: "REQUIRED", fields }, path, READING)
     : rowReader(fields, READING);
@@ -57,35 +57,32 @@ function recordWriter(fields: TableField[], path: string, end: string): JsonWrit
   return compile<JsonWriter>(
     `function write(row, out, isTidy) {
       if (typeof row !== "object" || row === null) return write(tidy(row), out, true);
-      let known = 0, keys = 0, view, at;
-      ${reads.join("\n")}
+      let known = 0, keys = 0;
+      ${reads.map((read) => `if (${read} !== undefined) known++;`).join("\n")}
       for (const key in row) keys++;
       if (isTidy !== true && (keys !== known || (keys === 0 && !isRecord(row)))) return write(tidy(row), out, true);
       const start = out.length;
-      ${writes.join("\n")}
+      writeMembers(row, out);
       if (out.length === start) out.addByte(0);
       out.bytes[start] = ${"{".charCodeAt(0)};
       ${addingCode(end)}
     }`,
-    {
-      writers: fields.map((field) => fieldWriter(field, path ? `${path}.${field.name}` : field.name)),
-      ...{ tidy, isRecord, writeNumber, writeString },
-    },
+    { tidy, isRecord, writeMembers: compileSteps("row, out", writes, { writers, writeNumber, writeString }) },
   );
 }
 
-/** Code, ending in `else`, for a value that is already in its column's own form. */
-function quickPath(field: InferredField, value: string): string {
+/** Code, ending in `else`, for a `value` that is already in its column's own form. */
+function quickPath(field: InferredField): string {
   if (field.mode === "REPEATED" || field.isInferred || "maxLength" in field) return "";
   switch (field.type) {
     case "STRING":
-      return `if (typeof ${value} === "string" && ${value}.isWellFormed()) writeString(${value}, out); else`;
+      return `if (typeof value === "string" && value.isWellFormed()) writeString(value, out); else`;
     case "INT64":
-      return `if (Number.isSafeInteger(${value})) writeNumber(${value} + 0, out); else`;
+      return `if (Number.isSafeInteger(value)) writeNumber(value + 0, out); else`;
     case "FLOAT64":
-      return `if (typeof ${value} === "number" && !Object.is(${value}, -0)) writeNumber(${value}, out); else`;
+      return `if (typeof value === "number" && !Object.is(value, -0)) writeNumber(value, out); else`;
     case "BOOL":
-      return `if (${value} === true) { ${addingCode("true")} } else if (${value} === false) { ${addingCode("false")} } else`;
+      return `if (value === true) { ${addingCode("true")} } else if (value === false) { ${addingCode("false")} } else`;
     default:
       return "";
   }

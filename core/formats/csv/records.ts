@@ -1,3 +1,4 @@
+import { characterPattern } from "../../base/compile.ts";
 import { getOrCreate } from "../../base/values.ts";
 import type { Frame, Framer } from "../text/frames.ts";
 import { type Dialect, parseCells } from "./cells.ts";
@@ -44,7 +45,7 @@ export function csvFramer(dialect: Dialect & { header?: string[] }): Framer<CsvF
 
 /** Matches records that the parser can take as they are: one to a line, of one width, and with nothing to rewrite. */
 function plainRecords({ delimiter, quotes }: Dialect, width: number, lineBreak: string): RegExp {
-  const between = `\\u${delimiter.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const between = characterPattern(delimiter);
   const quoted = String.raw`"(?![ \t\xa0]|"[^"])[^"\r\n]*(?:""[^"\r\n]*)*(?<![ \t\xa0])"`;
   const cell = quotes ? `(?:${quoted}|[^${between}"\\r\\n]*)` : `[^${between}\\r\\n]*`;
   return new RegExp(`(?:(?:${cell}${between}){${width - 1}}${cell}${lineBreak})*`, "y");

@@ -1,4 +1,4 @@
-import { compile, literal } from "../../base/compile.ts";
+import { compile, compileSteps, literal } from "../../base/compile.ts";
 import { preview } from "../../base/errors.ts";
 import { addingCode, ByteBuffer } from "../byte-buffer.ts";
 import { badRow } from "../bad-input.ts";
@@ -106,22 +106,24 @@ function writeFields(value: Fields, out: ByteBuffer, depth: number): void {
 
 function compileShape(keys: string[]): ShapeWriter {
   const writes = keys.map(
-    (key, i) => `${addingCode(`${i === 0 ? "{" : ","}${literal(key)}:`)}
-      if (typeof v${i} === "string") writeString(v${i}, out);
-      else if (typeof v${i} === "number") writeNumber(v${i}, out);
-      else writeJson(v${i}, out, depth);`,
+    (key, i) => `{
+      const value = row[${literal(key)}];
+      ${addingCode(`${i === 0 ? "{" : ","}${literal(key)}:`)}
+      if (typeof value === "string") writeString(value, out);
+      else if (typeof value === "number") writeNumber(value, out);
+      else writeJson(value, out, depth);
+    }`,
   );
   return compile(
     `(row, out, depth) => {
-      let count = 0, view, at;
+      let count = 0;
       for (const key in row) if (key !== keys[count++]) return false;
       if (count !== ${keys.length}) return false;
-      const ${keys.map((key, i) => `v${i} = row[${literal(key)}]`).join(", ")};
-      if (${keys.map((_, i) => `v${i} === undefined`).join(" || ")}) return false;
-      ${writes.join("\n")}
+      if (${keys.map((key) => `row[${literal(key)}] === undefined`).join(" || ")}) return false;
+      writeMembers(row, out, depth);
       ${addingCode("}")}
       return true;
     }`,
-    { keys, writeString, writeNumber, writeJson },
+    { keys, writeMembers: compileSteps("row, out, depth", writes, { writeString, writeNumber, writeJson }) },
   );
 }

@@ -1,4 +1,4 @@
-import { compile, literal, propertyKey } from "../../base/compile.ts";
+import { characterPattern, compile, literal, propertyKey } from "../../base/compile.ts";
 import { isPlainObject } from "../../base/values.ts";
 import { quickInteger } from "../spelling/numbers.ts";
 
@@ -33,10 +33,7 @@ export function flatRowParser(line: string): FlatRowParser | undefined {
   }
   const keys = isPlainObject(row) ? Object.keys(row) : [];
   if (keys.length === 0 || keys.length > MAX_KEYS) return undefined;
-  const members = keys.map(
-    (key) =>
-      `${literal(key).replace(/[^\w"]/g, (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, "0")}`)}: ?${VALUE}`,
-  );
+  const members = keys.map((key) => `${literal(key).replace(/[^\w"]/g, characterPattern)}: ?${VALUE}`);
   const source = `^\\{${members.join(", ?")}\\}$`;
   let parser = parsers.get(source);
   if (!parser && parsers.size < MAX_PARSERS) {

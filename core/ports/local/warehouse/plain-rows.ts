@@ -4,8 +4,10 @@
 import { countColumns } from "../../../bigquery/schema/schema.ts";
 import type { TableField } from "../../warehouse.ts";
 
-/** Past this, the pattern would be too large to compile. */
-const MAX_COLUMNS = 1000;
+/** Past this, the pattern of one record would be too large to compile. */
+const MAX_NESTED_COLUMNS = 1000;
+/** V8 does not optimise a pattern of more than 20 KB, which then takes ten times as long. */
+const MAX_PATTERN_LENGTH = 16_000;
 const NEVER = "(?!)";
 
 const UNESCAPED = String.raw`[^"\\\x00-\x1f]*`;
@@ -37,23 +39,36 @@ export function plainValuePattern(type: string): RegExp {
   return new RegExp(`^(?:${PLAIN_VALUES[type] ?? NEVER})$`);
 }
 
-function recordPattern(fields: TableField[]): string {
-  const members = fields.map(({ name, type, mode, fields: children }) => {
-    const element = `(?:${type === "RECORD" ? recordPattern(children!) : (PLAIN_VALUES[type] ?? NEVER)})`;
-    const value = mode === "REPEATED" ? String.raw`\[(?:${element}(?:,(?!\])|(?=\])))*\]` : element;
-    const orNull = mode === "REQUIRED" || type === "JSON" ? value : `(?:${value}|null)`;
-    const key = Buffer.from(name).toString("latin1").replace(/[+|]/g, "\\$&");
-    return String.raw`(?:"${key}":${orNull}(?:,(?!\})|(?=\})))${mode === "REQUIRED" ? "" : "?"}`;
-  });
-  return String.raw`\{${members.join("")}\}`;
+function memberPattern({ name, type, mode, fields }: TableField): string {
+  const record =
+    type === "RECORD" && countColumns(fields!) <= MAX_NESTED_COLUMNS && fields!.map(memberPattern).join("");
+  const element = `(?:${record === false ? (PLAIN_VALUES[type] ?? NEVER) : String.raw`\{${record}\}`})`;
+  const value = mode === "REPEATED" ? String.raw`\[(?:${element}(?:,(?!\])|(?=\])))*\]` : element;
+  const orNull = mode === "REQUIRED" || type === "JSON" ? value : `(?:${value}|null)`;
+  const key = Buffer.from(name).toString("latin1").replace(/[+|]/g, "\\$&");
+  return String.raw`(?:"${key}":${orNull}(?:,(?!\})|(?=\})))${mode === "REQUIRED" ? "" : "?"}`;
+}
+
+/** Patterns that match a plain line between them, each from where the one before it ends. */
+function linePatterns(fields: TableField[]): RegExp[] {
+  const sources = [String.raw`\{`];
+  for (const part of [...fields.map(memberPattern), String.raw`\}(?:\n|$)`]) {
+    if (sources.at(-1)!.length + part.length > MAX_PATTERN_LENGTH) sources.push(part);
+    else sources[sources.length - 1] += part;
+  }
+  return sources.map((source) => new RegExp(source, "y"));
 }
 
 /** A function that gives the end of the run of plain lines at `start`, in UTF-8 that was decoded as Latin-1. */
 export function plainRowSkipper(fields: TableField[]): (text: string, start: number) => number {
-  const line = new RegExp(countColumns(fields) > MAX_COLUMNS ? NEVER : `${recordPattern(fields)}(?:\\n|$)`, "y");
+  const patterns = linePatterns(fields);
   return (text, start) => {
-    let end = (line.lastIndex = start);
-    while (line.test(text)) end = line.lastIndex;
-    return end;
+    for (let end = start, at = start; ; end = at) {
+      for (const pattern of patterns) {
+        pattern.lastIndex = at;
+        if (!pattern.test(text)) return end;
+        at = pattern.lastIndex;
+      }
+    }
   };
 }

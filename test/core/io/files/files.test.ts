@@ -1,6 +1,18 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { csv, type Format, fromFiles, jsonl, pipeline, toFiles, watchFiles, type WatchOptions } from "weirflow";
+import {
+  csv,
+  type Format,
+  fromFiles,
+  jsonl,
+  lines,
+  pipeline,
+  type Root,
+  toBigQuery,
+  toFiles,
+  watchFiles,
+  type WatchOptions,
+} from "weirflow";
 import { readReceipts } from "../../../../core/io/files/receipts.ts";
 import { world } from "../../../support/world.ts";
 
@@ -31,6 +43,46 @@ test("a large file is read in splits with the lines of one pass, and each CSV sh
   expect(shards.flat().sort()).toEqual(ids.map((id) => `${id},${2 + 2 * id}`).sort());
   const receipts = await readReceipts(documents, "gs://in/a.csv");
   expect(receipts.reduce((sum, each) => sum + (each.type === "written" ? each.rows : 0), 0)).toBe(200);
+});
+
+test.for([
+  { threads: 1, megabytes: [9], shards: 1 },
+  { threads: 3, megabytes: [9], shards: 3 },
+  { threads: 8, megabytes: [5], shards: 2 },
+  { threads: 2, megabytes: [5, 5], shards: 2 },
+  { threads: 2, megabytes: [5, 1], shards: 3 },
+])("$threads threads read files of $megabytes MiB in $shards splits", async ({ threads, megabytes, shards }) => {
+  const { objects, run, texts } = world({ threads });
+  megabytes.forEach((size, i) => objects.put(`gs://in/${i}.txt`, `${"x".repeat(1023)}\n`.repeat(1024 * size)));
+  await run(
+    pipeline("numbers", (p) =>
+      p
+        .read(fromFiles("gs://in/", lines()))
+        .map((_, { line }) => `${line}`)
+        .write(toFiles("gs://out/", lines())),
+    ),
+  );
+  const written = await texts("gs://out/");
+  const numbers = megabytes.flatMap((size) => Array.from({ length: 1024 * size }, (_, i) => `${i + 1}`));
+  expect(written).toHaveLength(shards);
+  expect(written.join("").trimEnd().split("\n").sort()).toEqual(numbers.sort());
+});
+
+test("a row of 300 columns reaches a file and a table whole, and its last column is checked too", async () => {
+  const { objects, run, jsonLines, rows, deadLetters } = world();
+  const row = Object.fromEntries(Array.from({ length: 300 }, (_, i) => [`c${i}`, i % 2 ? i : `text ${i}`]));
+  const columns = Object.keys(row).map((name, i) => `${name}:${i % 2 ? "FLOAT64" : "STRING"}`);
+  const all = [row, row, { ...row, c299: "many" }];
+  objects.put("gs://in/a.jsonl", all.map((each) => JSON.stringify(each)).join("\n"));
+  const copy = (p: Root) => {
+    const read = p.read(fromFiles("gs://in/", jsonl<typeof row>()));
+    read.write(toFiles("gs://out/", jsonl()));
+    read.write(toBigQuery("d.wide", { schema: columns.join() }));
+  };
+  await run(pipeline("wide", copy, { maxBadRows: 1 }));
+  expect(await jsonLines("gs://out/")).toEqual(all);
+  expect(await rows("d.wide")).toEqual([row, row]);
+  expect(JSON.stringify(await deadLetters())).toContain("many");
 });
 
 test("a row that cannot be written leaves nothing of itself in the file", async () => {

@@ -48,6 +48,17 @@ test("the rows that pipelines stage are plain, with declared or inferred columns
   }
 });
 
+test("a wide row is plain only if every one of its columns is", () => {
+  const { fields } = schemaOf(...Array.from({ length: 1500 }, (_, i) => `c${i}:INT64`));
+  const skip = plainRowSkipper(fields);
+  const lineWith = (changes: object) =>
+    `${JSON.stringify({ ...Object.fromEntries(fields.map(({ name }, i) => [name, i])), ...changes })}\n`;
+  const plain = lineWith({}) + lineWith({ c700: undefined, c1499: undefined });
+  expect(skip(plain, 0)).toBe(plain.length);
+  for (const name of ["c0", "c700", "c1499", "stray"])
+    expect(skip(plain + lineWith({ [name]: 1.5 }) + plain, 0)).toBe(plain.length);
+});
+
 test("files that are read in place and files that are rewritten keep their order", async () => {
   const objects = new FolderObjects(`${scratchFolder()}/it's`);
   const { load, stage, ids } = await openWarehouse({ objects });
