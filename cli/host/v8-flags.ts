@@ -10,11 +10,12 @@ export function compileInPlaceOnThreadsStartedNow(): void {
   setTimeout(() => setFlagsFromString("--concurrent-recompilation"), FLAGS_READ_MS).unref();
 }
 
-/**
- * V8 would let each thread's garbage grow to four times what is live, and wake helpers for each small collection on
- * cores that are busy already. Call it once the threads have started.
- */
-export function tuneCollector(): void {
+/** Call it once the threads have started. */
+export function tuneForRows(): void {
+  // V8 would let each thread's garbage grow to four times what is live,
   setFlagsFromString("--heap-growing-percent=60");
+  // wake helpers for each small collection on cores that are busy already,
   setFlagsFromString("--no-parallel-scavenge");
+  // and learn nothing from a function's first calls, so that it must compile again when it next meets what those met.
+  setFlagsFromString("--no-lazy-feedback-allocation");
 }

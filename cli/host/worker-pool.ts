@@ -7,7 +7,7 @@ import { describeError } from "../terminal/errors.ts";
 import { distUrl } from "./dist.ts";
 import { type Outcome, type PortCall, valueOf } from "./port-calls.ts";
 import type { Program } from "./program.ts";
-import { tuneCollector, compileInPlaceOnThreadsStartedNow } from "./v8-flags.ts";
+import { tuneForRows, compileInPlaceOnThreadsStartedNow } from "./v8-flags.ts";
 
 export interface WorkerSetup {
   program: Program;
@@ -62,7 +62,7 @@ export class WorkerPool {
   start(setup: WorkerSetup, main: Omit<MainCalls, "print">): void {
     this.#context = { setup, main };
     const starts = this.#threads.filter(({ crash }) => !crash).map(({ calls }) => calls.start(setup));
-    void Promise.allSettled(starts).then(tuneCollector);
+    void Promise.allSettled(starts).then(tuneForRows);
   }
 
   /** No more than `size` calls may be outstanding. One that outlasts the function's timeout is ended, as it would be. */

@@ -32,13 +32,14 @@ function writeJson(value: unknown, out: ByteBuffer, depth = 0): void {
   if (typeof value !== "object") throw noJsonForm(value);
   if (depth >= MAX_DEPTH) throw badRow(`The row holds itself, or ${TOO_DEEP}`);
   if (Array.isArray(value)) return writeItems(value, out, depth + 1);
-  if (value.constructor === Object && !(Symbol.iterator in value) && !("toJSON" in value))
-    return writeFields(value as Fields, out, depth + 1);
+  if (isBareRecord(value)) return writeFields(value, out, depth + 1);
   writeInstance(value, out, depth + 1);
 }
 
 export function writeJsonLine(row: unknown, out: ByteBuffer): void {
-  writeJson(row, out);
+  // Most rows are records, and those need none of the code for other values.
+  if (isBareRecord(row)) writeFields(row, out, 1);
+  else writeJson(row, out);
   out.addByte(10);
 }
 
@@ -46,6 +47,11 @@ export function encodeJson(value: unknown): string {
   const out = new ByteBuffer();
   writeJson(value, out);
   return out.bytes.toString("utf8", 0, out.length);
+}
+
+function isBareRecord(value: unknown): value is Fields {
+  if (typeof value !== "object" || value === null) return false;
+  return value.constructor === Object && !(Symbol.iterator in value) && !("toJSON" in value);
 }
 
 function noJsonForm(value: unknown): Error {
@@ -111,6 +117,9 @@ function compileShape(keys: string[]): ShapeWriter {
       ${addingCode(`${i === 0 ? "{" : ","}${literal(key)}:`)}
       if (typeof value === "string") writeString(value, out);
       else if (typeof value === "number") writeNumber(value, out);
+      else if (value === true) ${addingCode("true")}
+      else if (value === false) ${addingCode("false")}
+      else if (value === null) ${addingCode("null")}
       else writeJson(value, out, depth);
     }`,
   );
