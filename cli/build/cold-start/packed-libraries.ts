@@ -66,9 +66,13 @@ function standsAlone(module: PackedModule): boolean {
   }
 }
 
-/** In a `try`, the bundler lets an optional dependency be missing. */
+/** The bundler lets a dependency be missing only if it is required in a `try`, so the stand-in keeps those apart. */
 function standIn(key: string, code: string): string {
-  const ids = new Set(code.match(/(?<=\brequire\()"[^"\\]+"(?=\))/g));
-  const cases = [...ids].map((id) => `case ${id}: return require(${id});`).join("");
-  return `require("${RUNNER}").run("${key}", module, (id) => { try { switch (id) { ${cases} } } catch (error) { throw error; } return require(id); });`;
+  const requiring = (text: string): string => {
+    const ids = new Set(text.match(/(?<=\brequire\()"[^"\\]+"(?=\))/g));
+    return `switch (id) { ${[...ids].map((id) => `case ${id}: return require(${id});`).join("")} }`;
+  };
+  const [beforeAnyTry, ...rest] = code.split("try{");
+  const maybeOptional = `try { ${requiring(rest.join())} } catch (error) { throw error; }`;
+  return `require("${RUNNER}").run("${key}", module, (id) => { ${requiring(beforeAnyTry)} ${maybeOptional} return require(id); });`;
 }

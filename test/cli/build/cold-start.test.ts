@@ -81,7 +81,7 @@ async function bundled(contents: string, resolveDir = ROOT) {
     outfile: join(folder, "bundle.cjs"),
     bundle: true,
     platform: "node",
-    logLevel: "error",
+    logLevel: "silent",
     plugins: coldStartPlugins(files, join(ROOT, "dist/")),
   });
   for (const [name, text] of files) writeFileSync(join(folder, name), text);
@@ -142,4 +142,9 @@ test.for([
   });
   const program = 'Promise.resolve(require("google-odd")).then((got) => console.log(JSON.stringify(got)));';
   expect(await run([(await bundled(program, folder)).bundle])).toEqual({ a: "é" });
+});
+
+test("a library that lacks a dependency which it needs fails the build", async () => {
+  const { folder } = project({ "node_modules/google-odd/index.js": 'module.exports = require("absent");' });
+  await expect(bundled('require("google-odd");', folder)).rejects.toThrow('Could not resolve "absent"');
 });
