@@ -57,3 +57,12 @@ export function addingCode(text: string): string {
   );
   return `{ out.reserve(${padded.length}); const { view, length: at } = out; ${stores.join(" ")} out.length = at + ${length}; }`;
 }
+
+/** Code that makes an object of what `members` adds to `out`: each member after a comma, the first of which is replaced. */
+export function objectCode(members: string, end = "}"): string {
+  return `const start = out.length;
+    ${members}
+    if (out.length === start) out.addByte(0);
+    out.bytes[start] = ${"{".charCodeAt(0)};
+    ${addingCode(end)}`;
+}

@@ -1,6 +1,6 @@
 import { compile, compileSteps, literal } from "../../base/compile.ts";
 import { getOrCreate } from "../../base/values.ts";
-import { addingCode, ByteBuffer } from "../../formats/byte-buffer.ts";
+import { addingCode, ByteBuffer, objectCode } from "../../formats/byte-buffer.ts";
 import { writeNumber, writeString } from "../../formats/json/encode-scalars.ts";
 import type { TableField } from "../../ports/warehouse.ts";
 import { jsonText } from "./json-values.ts";
@@ -38,36 +38,34 @@ export function encoderFor(fields: TableField[]): (row: unknown) => string {
 }
 
 function recordWriter(fields: TableField[], path: string, end: string): JsonWriter {
-  const reads = fields.map(({ name }) => {
-    const own = name in Object.prototype ? `!Object.hasOwn(row, ${literal(name)}) ? undefined : ` : "";
-    return `(${own}row[${literal(name)}])`;
-  });
   const writes = fields.map((field, i) => {
     const write = `${addingCode(`,${JSON.stringify(field.name)}:`)} ${quickPath(field)} writers[${i}](value, out);`;
     // BigQuery stores an explicit null in a JSON column as JSON's null, so there the key is left out.
     const isLeftOut = field.type === "JSON" && field.mode === "NULLABLE";
-    return `{ const value = ${reads[i]}; ${isLeftOut ? "if (value !== null && value !== undefined)" : ""} { ${write} } }`;
+    const own = field.name in Object.prototype ? `!Object.hasOwn(row, ${literal(field.name)}) ? undefined : ` : "";
+    return `{ const value = ${own}row[${literal(field.name)}]; ${isLeftOut ? "if (value !== null && value !== undefined)" : ""} { ${write} } }`;
   });
   const writers = fields.map((field) => fieldWriter(field, path ? `${path}.${field.name}` : field.name));
   const tidy = path
     ? fieldReader({ name: path, type: "RECORD", mode: "REQUIRED", fields }, path, READING)
     : rowReader(fields, READING);
-  // A row with any key but a column's exact name is first tidied, or refused, by the general reader. Every key is
-  // written after a comma, and the first comma then becomes the opening brace.
+  const names = fields.map(({ name }) => name);
+  const writeMembers = compileSteps("row, out", writes, { writers, writeNumber, writeString });
+  // A row with any key but a column's exact name is first tidied, or refused, by the general reader. Most rows have
+  // the keys of the one before, which need not be looked up again.
   return compile<JsonWriter>(
     `function write(row, out, isTidy) {
       if (typeof row !== "object" || row === null) return write(tidy(row), out, true);
-      let known = 0, keys = 0;
-      ${reads.map((read) => `if (${read} !== undefined) known++;`).join("\n")}
-      for (const key in row) keys++;
-      if (isTidy !== true && (keys !== known || (keys === 0 && !isRecord(row)))) return write(tidy(row), out, true);
-      const start = out.length;
-      writeMembers(row, out);
-      if (out.length === start) out.addByte(0);
-      out.bytes[start] = ${"{".charCodeAt(0)};
-      ${addingCode(end)}
+      let count = 0;
+      for (const key in row) {
+        if (key === lastKeys[count++]) continue;
+        if (columns.has(key)) lastKeys[count - 1] = key;
+        else if (isTidy !== true) return write(tidy(row), out, true);
+      }
+      if (count === 0 && isTidy !== true && !isRecord(row)) return write(tidy(row), out, true);
+      ${objectCode("writeMembers(row, out);", end)}
     }`,
-    { tidy, isRecord, writeMembers: compileSteps("row, out", writes, { writers, writeNumber, writeString }) },
+    { tidy, isRecord, writeMembers, columns: new Set(names), lastKeys: names },
   );
 }
 

@@ -1,6 +1,6 @@
 import { compile, compileSteps, literal } from "../../base/compile.ts";
 import { preview } from "../../base/errors.ts";
-import { addingCode, ByteBuffer } from "../byte-buffer.ts";
+import { addingCode, ByteBuffer, objectCode } from "../byte-buffer.ts";
 import { badRow } from "../bad-input.ts";
 import { MAX_DEPTH, TOO_DEEP } from "../limits.ts";
 import { LongDecimal } from "./parse.ts";
@@ -103,7 +103,7 @@ function writeFields(value: Fields, out: ByteBuffer, depth: number): void {
   const shapes = shapesByFirstKey.get(keys[0]) ?? [];
   if ((lastShapeAtDepth[depth] = shapes.find((write) => write(value, out, depth)))) return;
   const hasRoom = shapeCount < MAX_SHAPES && shapes.length < MAX_SHAPES_PER_KEY && keys.length <= MAX_SHAPE_KEYS;
-  if (hasRoom && keys.length > 0 && !Object.values(value).includes(undefined)) {
+  if (hasRoom && keys.length > 0) {
     shapesByFirstKey.set(keys[0], [...shapes, compileShape(keys)]);
     shapeCount++;
   }
@@ -112,15 +112,17 @@ function writeFields(value: Fields, out: ByteBuffer, depth: number): void {
 
 function compileShape(keys: string[]): ShapeWriter {
   const writes = keys.map(
-    (key, i) => `{
+    (key) => `{
       const value = row[${literal(key)}];
-      ${addingCode(`${i === 0 ? "{" : ","}${literal(key)}:`)}
-      if (typeof value === "string") writeString(value, out);
-      else if (typeof value === "number") writeNumber(value, out);
-      else if (value === true) ${addingCode("true")}
-      else if (value === false) ${addingCode("false")}
-      else if (value === null) ${addingCode("null")}
-      else writeJson(value, out, depth);
+      if (value !== undefined) {
+        ${addingCode(`,${literal(key)}:`)}
+        if (typeof value === "string") writeString(value, out);
+        else if (typeof value === "number") writeNumber(value, out);
+        else if (value === true) ${addingCode("true")}
+        else if (value === false) ${addingCode("false")}
+        else if (value === null) ${addingCode("null")}
+        else writeJson(value, out, depth);
+      }
     }`,
   );
   return compile(
@@ -128,9 +130,7 @@ function compileShape(keys: string[]): ShapeWriter {
       let count = 0;
       for (const key in row) if (key !== keys[count++]) return false;
       if (count !== ${keys.length}) return false;
-      if (${keys.map((key) => `row[${literal(key)}] === undefined`).join(" || ")}) return false;
-      writeMembers(row, out, depth);
-      ${addingCode("}")}
+      ${objectCode("writeMembers(row, out, depth);")}
       return true;
     }`,
     { keys, writeMembers: compileSteps("row, out, depth", writes, { writeString, writeNumber, writeJson }) },

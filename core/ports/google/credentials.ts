@@ -11,7 +11,7 @@ export interface Connection {
   endpoint?: string;
 }
 
-/** By project. The clients share one, and so one access token. */
+/** By project. All clients but Cloud Storage's share one, and so one access token. */
 const signIns = new Map<string, () => Promise<AuthClient>>();
 
 /**

@@ -85,6 +85,32 @@ test("a row of 300 columns reaches a file and a table whole, and its last column
   expect(JSON.stringify(await deadLetters())).toContain("many");
 });
 
+test("each field of a row is read once as it is written, and one that is undefined is left out of a file", async () => {
+  const { run, texts, rows } = world();
+  const counting = (n: number) => {
+    let reads = 0;
+    return {
+      first: n === 2 ? undefined : n,
+      get reads() {
+        return ++reads;
+      },
+    };
+  };
+  await run(
+    pipeline("write", (p) => {
+      p.create([1, 2, 3]).map(counting).write(toFiles("gs://out/", jsonl()));
+      p.create([1, 2])
+        .map(counting)
+        .write(toBigQuery("d.t", { schema: "reads:FLOAT64,first:FLOAT64" }));
+    }),
+  );
+  expect((await texts("gs://out/")).join("")).toBe('{"first":1,"reads":1}\n{"reads":1}\n{"first":3,"reads":1}\n');
+  expect(await rows("d.t")).toEqual([
+    { reads: 1, first: 1 },
+    { reads: 1, first: null },
+  ]);
+});
+
 test("a row that cannot be written leaves nothing of itself in the file", async () => {
   const { run, texts } = world();
   const rows = (n: number) => ({ n, value: n === 2 ? () => {} : n });
