@@ -65,7 +65,10 @@ export async function precompile(): Promise<void> {
   const { setFlagsFromString } = await import("node:v8");
   // By default, V8 compiles a function only when it is first called.
   setFlagsFromString("--no-lazy");
-  const scripts = [...openPack(SOURCE_PACK)].map(([key, read]) => [key, read().name, compile(read())] as const);
+  const scripts = [...openPack(SOURCE_PACK)].map(([key, read]) => {
+    const source = read();
+    return [key, source.name, compile(source)] as const;
+  });
   setFlagsFromString("--lazy");
   const modules = new Map(scripts.map(([key, name, script]) => [key, { name, bytes: script.createCachedData() }]));
   for (const [name, bytes] of packFiles(BYTECODE_PACK, modules)) writeFileSync(join(import.meta.dirname, name), bytes);

@@ -22,10 +22,10 @@ function spell(key: unknown, depth: number): string {
   if (depth < MAX_KEY_DEPTH) {
     const inner = (item: unknown): string => spell(item, depth + 1);
     if (Array.isArray(key)) return `[${key.map(inner).join()}]`;
-    if (isPlainObject(key))
-      return `{${labelsOf(key, depth)
-        .map(([name, label]) => label + inner(key[name]))
-        .join()}}`;
+    if (isPlainObject(key)) {
+      const members = labelsOf(key, depth).map(([name, label]) => label + inner(key[name]));
+      return `{${members.join()}}`;
+    }
     if (key instanceof Date) return `Date(${key.getTime()})`;
     if (key instanceof Uint8Array) return `Bytes(${Buffer.from(key).toString("base64")})`;
     if (key instanceof Map) return `Map(${[...key].map(inner).sort().join()})`;
@@ -45,8 +45,9 @@ function labelsOf(key: object, depth: number): [name: string, label: string][] {
   const names = Object.keys(key);
   const last = lastShapes.at(depth);
   if (last?.names.length === names.length && last.names.every((name, i) => name === names[i])) return last.labels;
-  return (lastShapes[depth] = { names, labels: names.toSorted().map((name) => [name, `${JSON.stringify(name)}:`]) })
-    .labels;
+  const labels = names.toSorted().map((name): [string, string] => [name, `${JSON.stringify(name)}:`]);
+  lastShapes[depth] = { names, labels };
+  return labels;
 }
 
 /** A Map whose keys are compared by value, as a GroupByKey's are. */

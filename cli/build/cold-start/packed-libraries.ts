@@ -1,8 +1,8 @@
 // A function runs less than half of the modules in Google's clients, and each of those can be compiled ahead.
-import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { basename, join, sep } from "node:path";
 import { type Plugin, transform } from "esbuild";
+import { digest } from "../../../core/base/hash.ts";
 import { compile, type PackedModule, packFiles, SOURCE_PACK } from "../../../functions/library-pack.ts";
 
 /** Gives a module's new code, or nothing to leave it as it is. */
@@ -32,7 +32,7 @@ export const packedLibraries = (files: Map<string, string>, dist: string, rewrit
       const name = path.replaceAll(sep, "/").replace(/.*\/(?=node_modules\/)/, "");
       const module = { name, bytes: Buffer.from(text) };
       if (!standsAlone(module)) return { contents: code, loader: "default" };
-      const key = createHash("sha256").update(name).update(text).digest("base64url").slice(0, 12);
+      const key = digest(name + text, 18);
       modules.set(key, module);
       return { contents: standIn(key, text), loader: "js" };
     });
