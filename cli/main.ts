@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { WeirflowError } from "../core/base/errors.ts";
 import { addBuildCommand } from "./build/command.ts";
@@ -40,11 +39,15 @@ const abandoned = new Promise<never>((_, reject) =>
   process.once("beforeExit", () => reject(new Error("The pipeline awaits a promise that nothing will ever settle."))),
 );
 
-try {
-  await Promise.race([program.parseAsync(), abandoned]);
-} catch (error) {
-  process.exitCode = report(error);
+async function runCommand(): Promise<void> {
+  try {
+    await Promise.race([program.parseAsync(), abandoned]);
+  } catch (error) {
+    process.exitCode = report(error);
+  }
+  // A timer or a connection that the pipeline left open must not keep the command from ending.
+  await print("");
+  process.stderr.write("", () => process.exit());
 }
-// A timer or a connection that the pipeline left open must not keep the command from ending.
-await print("");
-process.stderr.write("", () => process.exit());
+
+void runCommand();

@@ -1,23 +1,17 @@
 // The code of Google's clients lies beside a deployed bundle in one pack, and each module is read when it is required.
-// This file is deployed by itself, so it imports nothing of weirflow's.
+// This file is compiled and deployed by itself.
 import { existsSync, openSync, readFileSync, readSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Script } from "node:vm";
+import { bytecodeOf, compile, type ModuleCode } from "./bytecode.ts";
 
-export interface PackedModule {
-  /** What stack traces call it. */
-  name: string;
-  bytes: Buffer;
-}
-
-type Pack = Map<string, () => PackedModule>;
+type Pack = Map<string, () => ModuleCode>;
 
 export const SOURCE_PACK = "libraries";
 /** Bytecode is of use only to the Node that made it, and Google may update Node under a deployed function. */
 const BYTECODE_PACK = `bytecode-${process.version}`;
 
 /** The contents of a pack's two files, by name. The index comes last. */
-export function packFiles(pack: string, modules: Map<string, PackedModule>): [string, Buffer][] {
+export function packFiles(pack: string, modules: Map<string, ModuleCode>): [string, Buffer][] {
   const sorted = [...modules].sort(([a], [b]) => (a < b ? -1 : 1));
   let end = 0;
   const index = sorted.map(([key, { name, bytes }]) => [key, name, (end += bytes.length) - bytes.length, bytes.length]);
@@ -44,12 +38,6 @@ function openPack(pack: string): Pack {
   );
 }
 
-/** V8 takes `bytecode` only if it was made with the flags that are now in force. If not, it compiles the source. */
-export function compile({ name, bytes }: PackedModule, bytecode?: Buffer): Script {
-  const code = `(function (exports, require, module, __filename, __dirname) {${bytes.toString()}\n})`;
-  return new Script(code, { filename: name, cachedData: bytecode });
-}
-
 let packs: { sources: Pack; bytecode: Pack } | undefined;
 
 /** Runs one module as Node would run its file. */
@@ -63,13 +51,9 @@ export function run(key: string, module: { exports: unknown }, require: (id: str
 /** Cloud Build calls this as it makes a function's image, with the Node that the function will run on. */
 export async function precompile(): Promise<void> {
   const { setFlagsFromString } = await import("node:v8");
-  // By default, V8 compiles a function only when it is first called.
-  setFlagsFromString("--no-lazy");
-  const scripts = [...openPack(SOURCE_PACK)].map(([key, read]) => {
-    const source = read();
-    return [key, source.name, compile(source)] as const;
-  });
-  setFlagsFromString("--lazy");
-  const modules = new Map(scripts.map(([key, name, script]) => [key, { name, bytes: script.createCachedData() }]));
+  const pack = openPack(SOURCE_PACK);
+  const sources = [...pack.values()].map((read) => read());
+  const bytecode = bytecodeOf(sources, setFlagsFromString);
+  const modules = new Map([...pack.keys()].map((key, i) => [key, { name: sources[i].name, bytes: bytecode[i] }]));
   for (const [name, bytes] of packFiles(BYTECODE_PACK, modules)) writeFileSync(join(import.meta.dirname, name), bytes);
 }

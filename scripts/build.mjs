@@ -1,91 +1,64 @@
-// Compiles the package into a few chunks. Every thread loads them, and Node spends a millisecond or two on each module.
-import { chmodSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { relative, resolve, sep } from "node:path";
+// Lays out `dist`. Node runs the chunks as CommonJS, which it can load from bytecode. Bundles are made of ES modules.
+import { createHash } from "node:crypto";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { build } from "esbuild";
+import { chunks, INLINED } from "./build/chunks.mjs";
+import { facadeOf, IMPORTER, toCommonJs } from "./build/commonjs.mjs";
 
-const COMMAND = "cli/main.ts";
-const ENTRY_POINTS = [
-  COMMAND,
-  "core/index.ts",
-  "testing/index.ts",
-  "functions/entry.ts",
-  "cli/host/worker.ts",
-  "cli/dev/instance-main.ts",
-  "cli/load/pipeline.ts",
-];
-/** What running any pipeline takes. */
-const PIPELINES_USE = ["core/index.ts", "functions/dispatch.ts"];
-/** What a command that runs one takes as well. */
-const COMMANDS_USE = ["cli/commands/run.ts"];
-/** Small libraries that it takes too, which are compiled in. */
-const INLINED = ["big.js", "birpc", "jsonc-parser", "lossless-json", "ms", "p-map", "picomatch", "tinyqueue", "udsv"];
+/** What `weirflow build` starts from. */
+const DEPLOYED = ["core/index.js", "functions/entry.js"];
+/** The modules that are imported from outside, and the chunks that they stand for. */
+const FACADES = {
+  "core/index.js": "core/index.js",
+  "testing/index.js": "testing/index.js",
+  "load/pipeline.js": "cli/load/pipeline.js",
+};
 
-const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));
-const options = {
-  entryPoints: ENTRY_POINTS,
-  outdir: "dist",
-  outbase: ".",
-  chunkNames: "chunks/[name]-[hash]",
+function write(path, text) {
+  mkdirSync(dirname(`dist/${path}`), { recursive: true });
+  writeFileSync(`dist/${path}`, text);
+}
+
+mkdirSync("dist", { recursive: true });
+for (const name of readdirSync("dist")) if (name !== "types") rmSync(`dist/${name}`, { recursive: true });
+
+const deployed = new Set(DEPLOYED);
+for (const path of deployed) {
+  write(`esm/${path}`, chunks.get(path).code);
+  for (const imported of chunks.get(path).imports) deployed.add(imported);
+}
+
+const digest = createHash("sha256");
+for (const [path, chunk] of chunks) {
+  const converted = await toCommonJs(path, chunk);
+  write(`commonjs/${path}`, converted);
+  digest.update(converted);
+}
+write(`commonjs/${IMPORTER.path}`, IMPORTER.code);
+for (const folder of ["commonjs", "cli"]) write(`${folder}/package.json`, '{ "type": "commonjs" }\n');
+for (const [path, chunk] of Object.entries(FACADES))
+  write(path, facadeOf(`../commonjs/${chunk}`, chunks.get(chunk).exports));
+
+const alone = {
   bundle: true,
-  splitting: true,
-  external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
-  // Its main file is UMD, whose requires a bundler cannot follow.
-  alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
-  format: "esm",
+  format: "cjs",
   platform: "node",
   target: "node20",
-  logLevel: "warning",
-};
-
-const { metafile } = await build({ ...options, write: false, metafile: true });
-
-function importedAtOnce(roots) {
-  const files = new Set(roots);
-  for (const file of files) {
-    for (const { path, kind, external } of metafile.inputs[file].imports)
-      if (kind !== "dynamic-import" && !external) files.add(path);
-  }
-  return files;
-}
-
-// esbuild makes a chunk for each set of entries that share a module. If they all share everything in use, that is one.
-const entries = new Set(Object.values(metafile.outputs).map(({ entryPoint }) => entryPoint));
-const [usedByPipelines, usedByCommands] = [importedAtOnce(PIPELINES_USE), importedAtOnce([COMMAND, ...COMMANDS_USE])];
-const usedByMain = metafile.inputs[COMMAND].imports.filter(({ external }) => !external).map(({ path }) => path);
-
-function sharedBy(file) {
-  if (!entries.has(file) || file === COMMAND) return [];
-  if (ENTRY_POINTS.includes(file)) return PIPELINES_USE;
-  if (usedByPipelines.has(file)) return [];
-  const isCommand = file.startsWith("cli/") && [...importedAtOnce([file])].some((each) => usedByCommands.has(each));
-  return isCommand ? [...usedByMain, ...PIPELINES_USE, ...COMMANDS_USE] : PIPELINES_USE;
-}
-
-const shareChunks = {
-  name: "share-chunks",
-  setup(bundler) {
-    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => {
-      const file = relative(".", path).replaceAll(sep, "/");
-      const imports = sharedBy(file).map((each) => (each === file ? "" : `import ${JSON.stringify(resolve(each))};`));
-      return { contents: readFileSync(path, "utf8") + imports.join(""), loader: "ts" };
-    });
+  supported: { "dynamic-import": false },
+  define: {
+    "import.meta.dirname": "__dirname",
+    "import.meta.filename": "__filename",
+    CHUNKS_DIGEST: JSON.stringify(digest.digest("hex").slice(0, 16)),
   },
 };
-
-rmSync("dist/chunks", { recursive: true, force: true });
-await build({ ...options, minifyWhitespace: true, lineLimit: 200, plugins: [shareChunks] });
+await build({ ...alone, entryPoints: ["cli/launch/main.ts", "cli/launch/thread.ts"], outdir: "dist/cli" });
 chmodSync("dist/cli/main.js", 0o755);
 // `weirflow build` copies this into each bundle, where CommonJS modules require it.
-await build({
-  entryPoints: ["functions/library-pack.ts"],
-  outfile: "dist/functions/library-pack.cjs",
-  define: { "import.meta.dirname": "__dirname", "import.meta.filename": "__filename" },
-  format: "cjs",
-  target: options.target,
-});
+await build({ ...alone, entryPoints: ["functions/library-pack.ts"], outfile: "dist/functions/library-pack.cjs" });
 
 const licenceOf = (name) => {
   const file = readdirSync(`node_modules/${name}`).find((each) => /^licen[cs]e/i.test(each));
   return `${name}\n\n${readFileSync(`node_modules/${name}/${file}`, "utf8")}`;
 };
-writeFileSync("dist/THIRD-PARTY-LICENCES.txt", INLINED.map(licenceOf).join("\n\n"));
+write("THIRD-PARTY-LICENCES.txt", INLINED.map(licenceOf).join("\n\n"));

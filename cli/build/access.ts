@@ -2,6 +2,7 @@ import { invalidPipeline, preview } from "../../core/base/errors.ts";
 import type { Plan } from "../../core/plan/plan.ts";
 import type { Need } from "../../core/runtime/needs.ts";
 import { datasetsChosenBy } from "./destination-probe.ts";
+import { tablesIn } from "./sql-tables.ts";
 
 /** A need, narrowed to one resource. terraform/needs.tf gives the roles for each. */
 export interface Access {
@@ -21,14 +22,14 @@ type AccessReader = (plan: Plan) => { access: Access[]; openSteps: OpenStep[] };
 /** Reads what the sources and sinks of plans like `sample` use, and refuses what a function could not reach. */
 export async function accessReader(sample: Plan): Promise<AccessReader> {
   const hasSql = sample.needs.some(({ to }) => to === "query" || to === "run-sql");
-  const sql = hasSql ? await import("./sql-tables.ts") : undefined;
+  const parser = hasSql ? await import("@polyglot-sql/sdk") : undefined;
   return (plan) => {
     const openSteps: OpenStep[] = [];
     const access = plan.needs.flatMap(({ step, to, at }): Access[] => {
       if (to === "query" || to === "run-sql") {
         const [read, write] =
           to === "query" ? (["read-table", "read-table"] as const) : (["sql-read", "sql-write"] as const);
-        const uses = sql?.tablesIn(at);
+        const uses = parser && tablesIn(at, parser);
         if (!uses) openSteps.push({ step, to: write, hasKnownDataset: false });
         return (uses ?? []).map(({ table, isWritten }) => ({ to: isWritten ? write : read, at: table }));
       }

@@ -37,7 +37,7 @@ const distPath = (path: string): string => fileURLToPath(distUrl(path));
 /** A function that fails to start fails the deploy, and the revision before it goes on serving. */
 const functionsModule = (path: string, plan: Plan): string => `
   import pipeline from ${JSON.stringify(path)};
-  import { registerFunctions } from ${JSON.stringify(distPath("functions/entry.js"))};
+  import { registerFunctions } from ${JSON.stringify(distPath("esm/functions/entry.js"))};
   registerFunctions({
     ...pipeline,
     plan(params) {
@@ -99,7 +99,7 @@ function generated(contents: string, resolveDir: string): Plugin {
     setup(bundler) {
       bundler.onResolve({ filter: /^generated:/ }, () => ({ path: "functions", namespace: "generated" }));
       bundler.onLoad({ filter: /./, namespace: "generated" }, () => ({ contents, resolveDir }));
-      bundler.onResolve({ filter: /^weirflow$/ }, () => ({ path: distPath("core/index.js") }));
+      bundler.onResolve({ filter: /^weirflow$/ }, () => ({ path: distPath("esm/core/index.js") }));
       bundler.onResolve({ filter: /^weirflow\/testing$/ }, () => ({
         errors: [{ text: "weirflow/testing cannot be deployed. Import it only from tests." }],
       }));

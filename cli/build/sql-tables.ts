@@ -1,4 +1,4 @@
-import { Dialect, parse } from "@polyglot-sql/sdk";
+import type * as Parser from "@polyglot-sql/sdk";
 
 export interface TableUse {
   /** `dataset.table` or `project.dataset.table`. */
@@ -21,7 +21,7 @@ interface TableNode {
 const READING = new Set(["select", "using", "from", "from_clause", "joins"]);
 
 /** The tables in datasets that some SQL names, or undefined if it cannot be parsed. */
-export function tablesIn(sql: string): TableUse[] | undefined {
+export function tablesIn(sql: string, { Dialect, parse }: typeof Parser): TableUse[] | undefined {
   const standard = sql
     // The tables that `afterLoad` fills in are granted already.
     .replace(/\{\{\w+\}\}/g, "given_table")

@@ -73,7 +73,7 @@ export class Instance {
   constructor(program: Program) {
     const env = { ...process.env, ...REDIRECTS };
     const stdio = ["ignore", "inherit", "inherit", "ipc"] as const;
-    const child = fork(distUrl("cli/dev/instance-main.js"), {
+    const child = fork(distUrl("commonjs/cli/dev/instance-main.js"), {
       serialization: "advanced",
       env,
       stdio: [...stdio],

@@ -1,13 +1,16 @@
-// Once any flag has changed, Node compiles its own modules afresh, which doubles a thread's boot. Hence the timing here.
+// Once any flag has changed, V8 refuses all bytecode, Node's too, which doubles a thread's boot. Hence the timing here.
 import { setFlagsFromString } from "node:v8";
 
 /** About how long a new thread takes to read its flags. If they are restored too soon, it only runs a little slower. */
 const FLAGS_READ_MS = 10;
 
 /** With no core to spare, compiling in the background only keeps a thread in slow code for longer. */
-export function compileInPlaceOnThreadsStartedNow(): void {
+export function compilingInPlace<Threads>(start: () => Threads): Threads {
   setFlagsFromString("--no-concurrent-recompilation");
-  setTimeout(() => setFlagsFromString("--concurrent-recompilation"), FLAGS_READ_MS).unref();
+  const threads = start();
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, FLAGS_READ_MS);
+  setFlagsFromString("--concurrent-recompilation");
+  return threads;
 }
 
 /** Call it once the threads have started. */

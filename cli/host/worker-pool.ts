@@ -7,7 +7,7 @@ import { describeError } from "../terminal/errors.ts";
 import { distUrl } from "./dist.ts";
 import { type Outcome, type PortCall, valueOf } from "./port-calls.ts";
 import type { Program } from "./program.ts";
-import { tuneForRows, compileInPlaceOnThreadsStartedNow } from "./v8-flags.ts";
+import { compilingInPlace, tuneForRows } from "./v8-flags.ts";
 
 export interface WorkerSetup {
   program: Program;
@@ -51,8 +51,8 @@ export class WorkerPool {
 
   /** The threads boot at once, while the caller is still compiling the pipeline. */
   constructor(size: number) {
-    if (size >= availableParallelism()) compileInPlaceOnThreadsStartedNow();
-    this.#threads = Array.from({ length: size }, () => this.#spawn());
+    const spawnAll = (): Thread[] => Array.from({ length: size }, () => this.#spawn());
+    this.#threads = size >= availableParallelism() ? compilingInPlace(spawnAll) : spawnAll();
   }
 
   get size(): number {
@@ -96,7 +96,7 @@ export class WorkerPool {
 
   #spawn(): Thread {
     const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB };
-    const worker = new Worker(distUrl("cli/host/worker.js"), { resourceLimits });
+    const worker = new Worker(distUrl("cli/thread.js"), { resourceLimits });
     const calls = createBirpc<WorkerCalls, MainCalls>(
       {
         callPort: (...args) => this.#context!.main.callPort(...args),

@@ -236,5 +236,5 @@ export class Load {
 }
 
 function programOf(spec: LoadSpec): Program {
-  return { url: distUrl("cli/load/pipeline.js").href, params: { spec: JSON.stringify(spec) } };
+  return { url: distUrl("load/pipeline.js").href, params: { spec: JSON.stringify(spec) } };
 }

@@ -3,7 +3,7 @@
 //   npm run build && node test/bench/cold-start.mjs [rounds]
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
@@ -33,12 +33,12 @@ async function prepare() {
   }
   runCloudBuildScript(folders.bundled, NODE);
 
-  // The installed package and its dependencies, just as they lie in node_modules.
-  mkdirSync(join(folders.unbundled, "node_modules"), { recursive: true });
-  symlinkSync(ROOT, join(folders.unbundled, "node_modules/weirflow"));
-  await compile({ entryPoints: [PIPELINE], outfile: join(folders.unbundled, "pipeline.js"), bundle: false });
+  // The modules that the bundle is made of, and their dependencies, just as they lie in node_modules.
+  const weirflow = pathToFileURL(join(ROOT, "dist/esm/core/index.js")).href;
+  const outfile = join(folders.unbundled, "pipeline.js");
+  await compile({ entryPoints: [PIPELINE], outfile, alias: { weirflow }, external: [weirflow] });
   const clients = ["bigquery", "firestore", "pubsub", "storage"].map((name) => `import "@google-cloud/${name}";`);
-  const entry = pathToFileURL(join(ROOT, "dist/functions/entry.js"));
+  const entry = pathToFileURL(join(ROOT, "dist/esm/functions/entry.js"));
   const index = `import { registerFunctions } from "${entry}"; import pipeline from "./pipeline.js"; registerFunctions(pipeline);`;
   writeFileSync(join(folders.unbundled, "index.mjs"), [...clients, index].join("\n"));
   writeFileSync(join(folders.unbundled, "package.json"), '{ "type": "module", "main": "index.mjs" }');

@@ -76,7 +76,7 @@ test.for([
 });
 
 test("registering the functions loads none of Google's clients", () => {
-  const dist = (path: string) => JSON.stringify(pathToFileURL(join(ROOT, "dist", path)).href);
+  const dist = (path: string) => JSON.stringify(pathToFileURL(join(ROOT, "dist/esm", path)).href);
   const script = `
     import { createRequire } from "node:module";
     import { lines, pipeline, toBigQuery, watchFiles } from ${dist("core/index.js")};

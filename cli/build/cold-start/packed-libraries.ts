@@ -3,7 +3,8 @@ import { readFile } from "node:fs/promises";
 import { basename, join, sep } from "node:path";
 import { type Plugin, transform } from "esbuild";
 import { digest } from "../../../core/base/hash.ts";
-import { compile, type PackedModule, packFiles, SOURCE_PACK } from "../../../functions/library-pack.ts";
+import { compile, type ModuleCode } from "../../../functions/bytecode.ts";
+import { packFiles, SOURCE_PACK } from "../../../functions/library-pack.ts";
 
 /** Gives a module's new code, or nothing to leave it as it is. */
 export type Rewrite = (code: string, path: string) => string | undefined;
@@ -24,7 +25,7 @@ export const PRECOMPILE_SCRIPT = `node --eval "require('${RUNNER}').precompile()
 export const packedLibraries = (files: Map<string, string>, dist: string, rewrites: Rewrite[]): Plugin => ({
   name: "packed-libraries",
   setup(bundler) {
-    const modules = new Map<string, PackedModule>();
+    const modules = new Map<string, ModuleCode>();
     bundler.onLoad({ filter: LIBRARY_MODULE, namespace: "file" }, async ({ path, with: attributes }) => {
       if (attributes.type) return undefined;
       const code = rewrites.reduce((text, rewrite) => rewrite(text, path) ?? text, await readFile(path, "utf8"));
@@ -57,7 +58,7 @@ async function minified(code: string): Promise<string> {
 }
 
 /** An `import` statement does not compile as CommonJS. Only the bundler can follow one, or a path that is computed. */
-function standsAlone(module: PackedModule): boolean {
+function standsAlone(module: ModuleCode): boolean {
   try {
     compile(module);
     return !/\bimport\(|\brequire(\.\w|\((?!"[^"\\]+"\)))/.test(module.bytes.toString());

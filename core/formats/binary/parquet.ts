@@ -8,7 +8,6 @@ import {
   type SchemaElement,
   type SchemaTree,
 } from "hyparquet";
-import { compressors } from "hyparquet-compressors";
 import type { ReadableFile } from "../format.ts";
 import { parseJson } from "../json/parse.ts";
 import { blockTooLarge, MAX_BLOCK_BYTES } from "../limits.ts";
@@ -132,6 +131,7 @@ async function asyncBuffer(file: ReadableFile): Promise<AsyncBuffer> {
 }
 
 export async function openParquet(stored: ReadableFile): Promise<DeclaredFile<ParquetRange>> {
+  const { compressors } = await import("hyparquet-compressors");
   const file = await asyncBuffer(stored);
   const metadata = await parquetMetadataAsync(file);
   let rowCount = 0;

@@ -5,7 +5,7 @@ import type { CsvOptions } from "./options.ts";
 
 /** Any delimiter that a reader might guess, and spaces that it might trim. */
 const NEEDS_QUOTES = /[",;|\t\r\n]|^\s|\s$|^$/;
-const STARTS_FORMULA = /^(?:\s*[=+\-@＝＋－＠]|[\t\r])/;
+const STARTS_FORMULA = /^(?:\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])/;
 const NUMBER = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?$/;
 
 /** Encodes one file's rows, and puts the header before the first. Without `given` columns, they are the first row's. */

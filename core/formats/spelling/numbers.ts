@@ -1,14 +1,14 @@
 export type DecimalMark = "." | ",";
 
 const numberPattern = (mark: string, separator: string): RegExp => {
-  const thousands = String.raw`[1-9]\d{0,2}([${separator} '’\u00a0\u202f\u2009])\d{3}(?:\2\d{3})*`;
+  const thousands = String.raw`[1-9]\d{0,2}([${separator} '\u2019\u00a0\u202f\u2009])\d{3}(?:\2\d{3})*`;
   const lakhs = String.raw`[1-9]\d?(?:[${separator}]\d\d)+[${separator}]\d{3}`;
   return new RegExp(String.raw`^(?=[${mark}]?\d)(\d*|${thousands}|${lakhs})(?:[${mark}](\d*))?([eE][+-]?\d+)?$`);
 };
 
 const PATTERNS = { ".": numberPattern(".", ","), ",": numberPattern(",", ".") };
 /** `-1`, `−1`, `1-` as ledgers export it, and an accountant's `(1)`. */
-const NEGATIVE = /^(?:[-−–] ?(.+)|(.+)-|\((.+)\))$/;
+const NEGATIVE = /^(?:[-\u2212\u2013] ?(.+)|(.+)-|\((.+)\))$/;
 
 /** The number with a point and no separators, or undefined if `text` is no number where `mark` is the decimal mark. */
 export function plainNumber(text: string, mark: DecimalMark): string | undefined {

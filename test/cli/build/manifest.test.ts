@@ -1,3 +1,4 @@
+import * as parser from "@polyglot-sql/sdk";
 import { expect, test } from "vitest";
 import { fromFiles, lines, pipeline, toBigQuery } from "weirflow";
 import { describePipeline } from "../../../cli/build/manifest.ts";
@@ -67,6 +68,6 @@ test.for<[string, string[], string[]]>([
   ["UPDATE a.t SET n = s.n FROM b.s s WHERE true; INSERT c.u SELECT * FROM d.v", ["b.s", "d.v"], ["a.t", "c.u"]],
 ])("the tables in %s", ([sql, read, written]) => {
   const tables = (isWritten: boolean) =>
-    tablesIn(sql)!.flatMap((use) => (use.isWritten === isWritten ? [use.table] : []));
+    tablesIn(sql, parser)!.flatMap((use) => (use.isWritten === isWritten ? [use.table] : []));
   expect([tables(false).sort(), tables(true).sort()]).toEqual([read, written]);
 });

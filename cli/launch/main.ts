@@ -1,0 +1,5 @@
+#!/usr/bin/env node
+import { precompileChunks, requireChunk } from "./chunks.ts";
+
+precompileChunks();
+requireChunk("cli/main.js");

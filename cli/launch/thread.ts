@@ -1,0 +1,3 @@
+import { requireChunk } from "./chunks.ts";
+
+requireChunk("cli/host/worker.js");
