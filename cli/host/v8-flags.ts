@@ -19,6 +19,8 @@ export function tuneForRows(): void {
   setFlagsFromString("--heap-growing-percent=60");
   // wake helpers for each small collection on cores that are busy already,
   setFlagsFromString("--no-parallel-scavenge");
+  // mark in small steps, which shortens pauses that nobody waits on and slows all the code between them,
+  setFlagsFromString("--no-incremental-marking");
   // and learn nothing from a function's first calls, so that it must compile again when it next meets what those met.
   setFlagsFromString("--no-lazy-feedback-allocation");
 }

@@ -41,7 +41,7 @@ interface Thread {
 }
 
 /** Rows live briefly, and a young generation larger than the default lets far more of them die there. */
-const YOUNG_GENERATION_MB = 64;
+const YOUNG_GENERATION_MB = 48;
 
 /** Threads that each run one invocation at a time, as a function's instance does. */
 export class WorkerPool {
