@@ -4,12 +4,20 @@ import { setFlagsFromString } from "node:v8";
 /** About how long a new thread takes to read its flags. If they are restored too soon, it only runs a little slower. */
 const FLAGS_READ_MS = 10;
 
-/** With no core to spare, compiling in the background only keeps a thread in slow code for longer. */
-export function compilingInPlace<Threads>(start: () => Threads): Threads {
-  setFlagsFromString("--no-concurrent-recompilation");
+/** Each with V8's own setting. */
+const FLAGS_FOR_BUSY_CORES = [
+  // Compiling in the background would only keep a thread in slow code for longer.
+  ["--no-concurrent-recompilation", "--concurrent-recompilation"],
+  // A full collection of a heap this small frees little, and throws compiled code away.
+  ["--initial-old-space-size=96", "--initial-old-space-size=0"],
+];
+
+/** For threads that leave no core to spare. */
+export function startOnBusyCores<Threads>(start: () => Threads): Threads {
+  for (const [flag] of FLAGS_FOR_BUSY_CORES) setFlagsFromString(flag);
   const threads = start();
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, FLAGS_READ_MS);
-  setFlagsFromString("--concurrent-recompilation");
+  for (const [, restored] of FLAGS_FOR_BUSY_CORES) setFlagsFromString(restored);
   return threads;
 }
 

@@ -7,7 +7,7 @@ import { describeError } from "../terminal/errors.ts";
 import { distUrl } from "./dist.ts";
 import { type Outcome, type PortCall, valueOf } from "./port-calls.ts";
 import type { Program } from "./program.ts";
-import { compilingInPlace, tuneForRows } from "./v8-flags.ts";
+import { startOnBusyCores, tuneForRows } from "./v8-flags.ts";
 
 export interface WorkerSetup {
   program: Program;
@@ -52,7 +52,7 @@ export class WorkerPool {
   /** The threads boot at once, while the caller is still compiling the pipeline. */
   constructor(size: number) {
     const spawnAll = (): Thread[] => Array.from({ length: size }, () => this.#spawn());
-    this.#threads = size >= availableParallelism() ? compilingInPlace(spawnAll) : spawnAll();
+    this.#threads = size >= availableParallelism() ? startOnBusyCores(spawnAll) : spawnAll();
   }
 
   get size(): number {

@@ -1,7 +1,7 @@
 // Every thread of a command loads the same code, and bytecode saves each from compiling it.
 import fs from "node:fs";
 import Module, { createRequire } from "node:module";
-import { dirname, join, relative } from "node:path";
+import { dirname, join, normalize } from "node:path";
 import { cachedDataVersionTag, setFlagsFromString } from "node:v8";
 import { bytecodeOf, compile } from "../../functions/bytecode.ts";
 
@@ -32,24 +32,27 @@ export function precompileChunks(): void {
   }
 }
 
+/** By each name that a chunk has been required as. Every chunk requires most of those before it. */
+const exportsByName = new Map<string, unknown>();
+
 /** As `require` for a chunk, whose cache it fills, so that a pipeline's imports find the code that is running. */
 export function requireChunk(name: string): unknown {
+  if (!exportsByName.has(name)) exportsByName.set(name, load(normalize(name)).exports);
+  return exportsByName.get(name);
+}
+
+function load(name: string): Module {
   const path = join(SOURCES, name);
   const require = createRequire(path);
   const known = require.cache[path];
-  if (known) return known.exports;
+  if (known) return known;
   const bytecode = join(BYTECODE, name);
   const script = compile(sourceAt(path), fs.existsSync(bytecode) ? fs.readFileSync(bytecode) : undefined);
   const module = Object.assign(new Module(path), { filename: path });
+  const folder = dirname(name);
   const requireNearby = (id: string): unknown =>
-    id.startsWith(".") && id.endsWith(".js") ? requireChunk(relative(SOURCES, join(path, "..", id))) : require(id);
-  (script.runInThisContext() as (...names: unknown[]) => void)(
-    module.exports,
-    requireNearby,
-    module,
-    path,
-    dirname(path),
-  );
-  require.cache[path] = Object.assign(module, { loaded: true });
-  return module.exports;
+    id.startsWith(".") && id.endsWith(".js") ? requireChunk(`${folder}/${id}`) : require(id);
+  const run = script.runInThisContext() as (...names: unknown[]) => void;
+  run(module.exports, requireNearby, module, path, dirname(path));
+  return (require.cache[path] = Object.assign(module, { loaded: true }));
 }
