@@ -1,3 +1,4 @@
+import { valuesOf } from "../../core/base/bag.ts";
 import { END_OF_TIME, START_OF_TIME } from "../../core/base/time.ts";
 import { earliest } from "../../core/base/values.ts";
 import type { GroupNode } from "../../core/plan/graph.ts";
@@ -94,7 +95,7 @@ async function mergeSmallest({ runtime, staging }: Attempt, runs: Block[], order
   try {
     await Promise.all(bySize.slice(0, MAX_OPEN_RUNS).map((run, rank) => merger.add(run, rank)));
     while (await merger.refill()) {
-      for (let cell = merger.peek(); cell; cell = merger.peek()) writer.add({ ...cell }, merger.take());
+      for (let cell = merger.peek(); cell; cell = merger.peek()) writer.add({ ...cell }, valuesOf(merger.take()));
       await writer.blocks.flush();
     }
   } finally {

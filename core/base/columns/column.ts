@@ -8,7 +8,7 @@ export type Column =
   | { type: "null"; length: number }
   | { type: "number"; numbers: Float64Array }
   | { type: "boolean"; flags: Uint8Array }
-  | { type: "string"; text: string; lengths: Uint32Array }
+  | TextColumn
   | { type: "list"; lengths: Uint32Array; inner: Column }
   | { type: "tuple"; columns: Column[] }
   | { type: "record"; names: string[]; columns: Column[] }
@@ -16,7 +16,19 @@ export type Column =
   | { type: "union"; choices: Uint8Array; columns: Column[] }
   | { type: "mixed" | "withBags"; values: readonly unknown[] };
 
+export interface TextColumn {
+  type: "string";
+  text: string;
+  lengths: Uint32Array;
+}
+
 export const NO_VALUES: Column = { type: "null", length: 0 };
+
+const BEYOND_LATIN1 = /[\u0100-\uffff]/;
+
+export function isLatin1(text: string): boolean {
+  return !BEYOND_LATIN1.test(text);
+}
 
 export function lengthOf(column: Column): number {
   switch (column.type) {
@@ -39,7 +51,16 @@ export function lengthOf(column: Column): number {
   }
 }
 
-const FIXED_BYTES = { null: 0, number: 8, boolean: 1, string: 4, list: 4, union: 1 };
+/** What `sizeOf` would say of its values, once they are made. */
+export function sizeAsValues(column: Column): number {
+  if ("values" in column) return sizeOf(column.values);
+  if (column.type === "string") return sizeOf("") * column.lengths.length + column.text.length;
+  const inner = "columns" in column ? column.columns : "inner" in column ? [column.inner] : [];
+  const own = column.type === "union" ? 0 : sizeOf(inner.length > 0 ? [] : null);
+  return inner.reduce((size, each) => size + sizeAsValues(each), own * lengthOf(column));
+}
+
+const FIXED_BYTES = { null: 1, number: 8, boolean: 1, string: 4, list: 4, union: 1 };
 
 /** Roughly the bytes that each value takes while it is in the column. */
 export function sizesOf(column: Column): Uint32Array {

@@ -1,6 +1,4 @@
-import { type Column, NO_VALUES } from "./column.ts";
-
-const BEYOND_LATIN1 = /[\u0100-\uffff]/;
+import { type Column, isLatin1, NO_VALUES } from "./column.ts";
 
 /** Gives the next so many values. */
 export type Cutter = (count: number) => Column;
@@ -31,9 +29,7 @@ function rangesOf(column: Column, destinations: Uint32Array): (from: number, to:
     case "string": {
       const lengths = moveCounts(column.lengths, destinations);
       const starts = startsOf(lengths);
-      const codes = BEYOND_LATIN1.test(column.text)
-        ? new Uint16Array(column.text.length)
-        : new Uint8Array(column.text.length);
+      const codes = isLatin1(column.text) ? new Uint8Array(column.text.length) : new Uint16Array(column.text.length);
       moveTexts(column.text, column.lengths, destinations, starts, codes);
       const [bytes, width] = [Buffer.from(codes.buffer), codes.BYTES_PER_ELEMENT];
       return (from, to) => {
@@ -115,7 +111,7 @@ function moveTexts(
 }
 
 /** Where each of some runs starts, and where the last ends. */
-function startsOf(lengths: Uint32Array): Uint32Array {
+export function startsOf(lengths: Uint32Array): Uint32Array {
   const starts = new Uint32Array(lengths.length + 1);
   for (let i = 0; i < lengths.length; i++) starts[i + 1] = starts[i] + lengths[i];
   return starts;

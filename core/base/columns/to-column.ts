@@ -1,5 +1,5 @@
 import { arrayOfAnything, isPlainObject } from "../values.ts";
-import type { Column } from "./column.ts";
+import type { Column, TextColumn } from "./column.ts";
 import { mixedColumn } from "./mixed-values.ts";
 import { shapeOf } from "./shapes.ts";
 
@@ -20,7 +20,7 @@ function uniformColumn(values: Values, depth: number): Column | undefined {
   if (Array.isArray(first)) return arrayColumn(values, first.length, depth);
   if (values.length < MIN_COLUMN_LENGTH) return undefined;
   if (typeof first === "number") return numberColumn(values);
-  if (typeof first === "string") return stringColumn(values);
+  if (typeof first === "string") return textColumn(values);
   if (typeof first === "boolean") return booleanColumn(values);
   if (!isPlainObject(first)) return undefined;
   const names = Object.keys(first);
@@ -66,7 +66,9 @@ function booleanColumn(values: Values): Column | undefined {
   return column;
 }
 
-function stringColumn(values: Values): Column | undefined {
+export function textColumn(values: readonly string[]): TextColumn;
+export function textColumn(values: Values): TextColumn | undefined;
+export function textColumn(values: Values): TextColumn | undefined {
   const lengths = textLengths(values);
   return lengths && { type: "string", text: values.join(""), lengths };
 }

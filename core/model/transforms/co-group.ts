@@ -1,4 +1,4 @@
-import { Bag } from "../../base/bag.ts";
+import { Bag, type Part, valuesOf } from "../../base/bag.ts";
 import { compile } from "../../base/compile.ts";
 import { invalidPipeline } from "../../base/errors.ts";
 import type { PCollection } from "../collection.ts";
@@ -49,12 +49,25 @@ export function coGroupByKey<Inputs extends KeyedInputs>(
 }
 
 function valuesAt(all: Tagged[] | Bag, place: number): Iterable<unknown> {
-  if (all instanceof Bag) {
-    const bag = new Bag();
-    for (const chunk of all.chunks()) bag.add(valuesAt(chunk as Tagged[], place) as unknown[]);
-    return bag.values;
-  }
+  if (Array.isArray(all)) return plainValuesAt(all, place);
+  const bag = new Bag();
+  for (const part of all.parts()) bag.add(partAt(part, place));
+  return bag.values;
+}
+
+function plainValuesAt(all: Tagged[], place: number): unknown[] {
   const values: unknown[] = [];
   for (const slots of all) if (slots[0] === place) values.push(slots[place]);
   return values;
+}
+
+/** A column mostly comes from one input, and then none of its values need be made. */
+function partAt(part: Part, place: number): Part {
+  const columns = !Array.isArray(part) && part.type === "tuple" ? part.columns : [];
+  const tags = columns.at(0);
+  if (tags?.type === "number") {
+    if (!tags.numbers.includes(place)) return [];
+    if (tags.numbers.every((tag) => tag === place)) return columns[place];
+  }
+  return plainValuesAt(valuesOf(part) as Tagged[], place);
 }

@@ -3,9 +3,10 @@ import { canonicalKey } from "../../base/keys.ts";
 import { SizeMeter, sizeOf } from "../../base/values.ts";
 import { storeAccumulator } from "../../model/combine-fn.ts";
 import type { Context } from "../../model/context.ts";
-import { mergesOf, type Window } from "../../model/windows.ts";
+import { mergesOf } from "../../model/windows.ts";
 import { type GroupNode, NO_VALUE } from "../../plan/graph.ts";
 import { CellColumns } from "./cell-columns.ts";
+import { END, NUMBERS_PER_CELL, START, TIMESTAMP } from "./cell-frames.ts";
 import { combineTimestamps } from "./cells.ts";
 import { KeyTable } from "./key-table.ts";
 import { sortedCells } from "./sort-cells.ts";
@@ -59,7 +60,10 @@ export class CellBuffer {
     this.#cells.pack(MIN_PACKED_VALUES);
   }
 
-  /** For each partition, the frames of a sorted run. Each key is moved `shift` partitions from its own. Call it once. */
+  /**
+   * For each partition, the frames of a sorted run, which must be read in turn. Each key is moved `shift` partitions from
+   * its own. Call it once.
+   */
   runs(shift: number): Iterable<Buffer>[] {
     const { ids } = this.#cells;
     const { partitions, traits } = this.#node;
@@ -67,9 +71,8 @@ export class CellBuffer {
     const ranks = mergesOf(traits.windowing) ? undefined : this.#windows.ranks();
     const [classes, sizes] = [new Uint32Array(ids.length), new Uint32Array(partitions)];
     classify(ids, this.#windowNumbers, ranks, shift, classes, sizes);
-    const order = sortedCells(classes, ids);
-    let end = 0;
-    return this.#cells.framed(Array.from(sizes, (size) => order.subarray(end, (end += size))));
+    const framer = this.#cells.framer((column) => sortedCells(classes, column));
+    return Array.from(sizes, (size) => framer.framesOf(size));
   }
 
   #storeAccumulators(combineFn: NonNullable<GroupNode["combineFn"]>): void {
@@ -88,14 +91,15 @@ export class CellBuffer {
   ): void {
     const found = this.#table.find(0, lookup);
     const sessions = (all[found >= 0 ? found : this.#table.add(lookup)] ??= []);
-    const [{ windows }, { start, end }] = [this.#cells, at.window];
-    const place = firstEndingAfter(sessions, windows, start);
-    const session = place < sessions.length ? windows[sessions[place]] : undefined;
-    if (!session || session.start >= end)
+    const [{ numbers }, { start, end }] = [this.#cells, at.window];
+    const place = firstEndingAfter(sessions, numbers, start);
+    const session = place < sessions.length ? NUMBERS_PER_CELL * sessions[place] : undefined;
+    if (session === undefined || numbers[session + START] >= end)
       return void sessions.splice(place, 0, this.#newCell(key, lookup, value, timestamp, at));
     // If this bridges two sessions, the reducer joins them.
     this.#addTo(sessions[place], value, timestamp, at);
-    windows[sessions[place]] = { start: Math.min(session.start, start), end: Math.max(session.end, end) };
+    numbers[session + START] = Math.min(numbers[session + START], start);
+    numbers[session + END] = Math.max(numbers[session + END], end);
   }
 
   #newCell(key: unknown, lookup: string | number, value: unknown, timestamp: number, at: Context): number {
@@ -122,7 +126,8 @@ export class CellBuffer {
     } else cells.addValue(cell, value);
     cells.rows[cell]++;
     if (Number.isNaN(timestamp)) return;
-    cells.timestamps[cell] = combineTimestamps(this.#node.traits.windowing, cells.timestamps[cell], timestamp);
+    const own = NUMBERS_PER_CELL * cell + TIMESTAMP;
+    cells.numbers[own] = combineTimestamps(this.#node.traits.windowing, cells.numbers[own], timestamp);
   }
 
   #remeasure(cell: number, input: unknown): void {
@@ -148,11 +153,11 @@ function classify(
   }
 }
 
-function firstEndingAfter(sessions: number[], windows: Window[], time: number): number {
+function firstEndingAfter(sessions: number[], numbers: Float64Array, time: number): number {
   let low = 0;
   for (let high = sessions.length; low < high;) {
     const middle = (low + high) >>> 1;
-    if (windows[sessions[middle]].end > time) high = middle;
+    if (numbers[NUMBERS_PER_CELL * sessions[middle] + END] > time) high = middle;
     else low = middle + 1;
   }
   return low;

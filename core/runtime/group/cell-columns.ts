@@ -1,42 +1,52 @@
-import { type Column, sizesOf } from "../../base/columns/column.ts";
+import { type Column, NO_VALUES, sizesOf, type TextColumn } from "../../base/columns/column.ts";
 import { concatenated, endToEnd } from "../../base/columns/concatenate.ts";
-import { type Cutter, moveCounts, rearranged } from "../../base/columns/rearrange.ts";
-import { toColumn } from "../../base/columns/to-column.ts";
+import { type Cutter, moveCounts, rearranged, startsOf } from "../../base/columns/rearrange.ts";
+import { textColumn, toColumn } from "../../base/columns/to-column.ts";
+import { isKeyItself } from "../../base/keys.ts";
 import { arrayOfAnything } from "../../base/values.ts";
 import type { Window } from "../../model/windows.ts";
-import { FRAME_BYTES } from "../protocol/blocks.ts";
-import { type CellFields, FrameBuilder } from "./cell-frames.ts";
+import { END, NUMBERS_PER_CELL, ROWS, START, TIMESTAMP, VALUE_COUNT } from "./cell-frames.ts";
+import { Framer } from "./framer.ts";
 
-/** What a cell adds to a frame, beside its ID. */
-const FRAMED_CELL_BYTES = 50;
 /** What it takes to know a value's cell, its size and its place in the run. */
 const BYTES_ABOUT_VALUE = 20;
 
+/** For each place in the runs, the index of the cell that goes there. */
+export type Ordering = (ids: TextColumn) => Uint32Array;
+
 /**
  * Cells on their way into frames. Their values are turned into columns in the order that they came, which leaves the
- * collector next to nothing to trace or copy, and are put in the cells' order without being made again.
+ * collector next to nothing to trace or copy. Cells and values are then put in order without being made again.
  */
-export class CellColumns implements CellFields {
+export class CellColumns {
   readonly ids = arrayOfAnything<string>();
-  readonly keys = arrayOfAnything();
-  readonly windows = arrayOfAnything<Window>();
-  readonly timestamps = arrayOfAnything<number>();
-  readonly rows: number[] = [];
+  /** Empty for new input. */
   readonly progress = arrayOfAnything();
+  /** Apart from the other numbers, since every pair changes one and so they should stay in the cache. */
+  readonly rows: number[] = [];
+  /** Those of each cell, as a frame has them, but for its counts. `add` may replace it. */
+  numbers = new Float64Array(16 * NUMBERS_PER_CELL);
   /** Of the values that have been packed. */
   valueBytes = 0;
+  /** Empty for as long as every key is its ID. */
+  readonly #keys = arrayOfAnything();
   readonly #packs: { column: Column; sizes: Uint32Array; owners: Uint32Array }[] = [];
   #values = arrayOfAnything();
   /** The cell of each of those. */
   #owners: number[] = [];
 
   /** Gives the cell's index. */
-  add(id: string, key: unknown, window: Window, timestamp: number, rows: number): number {
-    this.keys.push(key);
-    this.windows.push(window);
-    this.timestamps.push(timestamp);
+  add(id: string, key: unknown, { start, end }: Window, timestamp: number, rows: number): number {
+    const cell = this.ids.push(id) - 1;
+    if (!isKeyItself(id)) this.#keysUpTo(cell).push(key);
+    const at = NUMBERS_PER_CELL * cell;
+    if (at === this.numbers.length) this.#grow();
+    const { numbers } = this;
+    numbers[at + START] = start;
+    numbers[at + END] = end;
+    numbers[at + TIMESTAMP] = timestamp;
     this.rows.push(rows);
-    return this.ids.push(id) - 1;
+    return cell;
   }
 
   addValue(cell: number, value: unknown): void {
@@ -55,11 +65,8 @@ export class CellColumns implements CellFields {
     this.#owners = [];
   }
 
-  /**
-   * The encoded frames of some runs, each given as its cells' indexes. Together they must name every cell once, and
-   * they must be read in turn.
-   */
-  framed(runs: Uint32Array[]): Iterable<Buffer>[] {
+  /** Call it once. */
+  framer(ordering: Ordering): Framer {
     this.pack(1);
     const packs = this.#packs.splice(0);
     const joined = (name: "owners" | "sizes"): Uint32Array =>
@@ -67,58 +74,32 @@ export class CellColumns implements CellFields {
         Uint32Array,
         packs.map((pack) => pack[name]),
       );
+    const ids = textColumn(this.ids);
     const owners = joined("owners");
-    const counts = countsOf(owners, this.ids.length);
-    const destinations = destinationsOf(owners, startsInOrder(endToEnd(Uint32Array, runs), counts));
-    const cut = rearranged(concatenated(packs.map(({ column }) => column)), destinations);
-    const framer = new Framer(this, counts, moveCounts(joined("sizes"), destinations), cut);
-    return runs.map((run) => framer.framesOf(run));
-  }
-}
-
-/** Cuts runs into frames of bounded size, dividing a cell that is too large for one. */
-class Framer {
-  readonly #cells: CellFields;
-  /** By cell, how many values it has. */
-  readonly #counts: Uint32Array;
-  /** Of the values, cell after cell and run after run, which is also how `#cut` gives them. */
-  readonly #sizes: Uint32Array;
-  readonly #cut: Cutter;
-  #nextValue = 0;
-  /** How many values of the next cell are in earlier frames. */
-  #carried = 0;
-
-  constructor(cells: CellFields, counts: Uint32Array, sizes: Uint32Array, cut: Cutter) {
-    this.#cells = cells;
-    this.#counts = counts;
-    this.#sizes = sizes;
-    this.#cut = cut;
+    const { places, numbers, firstValues } = inOrder(this, countsOf(owners, this.ids.length), ordering(ids));
+    const destinations = destinationsOf(owners, firstValues);
+    const ofCells = (values: unknown[]): Cutter =>
+      values.length > 0 ? rearranged(toColumn(values), places) : () => NO_VALUES;
+    return new Framer({
+      ids: rearranged(ids, places),
+      keys: ofCells(this.#keys.length > 0 ? this.#keysUpTo(places.length) : []),
+      progress: ofCells(this.progress),
+      values: rearranged(concatenated(packs.map(({ column }) => column)), destinations),
+      numbers,
+      idLengths: moveCounts(ids.lengths, places),
+      valueOffsets: startsOf(moveCounts(joined("sizes"), destinations)),
+    });
   }
 
-  *framesOf(run: Uint32Array): Generator<Buffer> {
-    for (let done = 0; done < run.length;) {
-      const [frame, firstValue] = [new FrameBuilder(), this.#nextValue];
-      done = this.#fill(frame, run, done);
-      yield frame.encode(this.#cut(this.#nextValue - firstValue));
-    }
+  #keysUpTo(count: number): unknown[] {
+    while (this.#keys.length < count) this.#keys.push(null);
+    return this.#keys;
   }
 
-  /** Gives how many of the run's cells are then done. */
-  #fill(frame: FrameBuilder, run: Uint32Array, done: number): number {
-    const sizes = this.#sizes;
-    for (let bytes = 0; bytes < FRAME_BYTES && done < run.length;) {
-      const cell = run[done];
-      const left = this.#counts[cell] - this.#carried;
-      let count = 0;
-      while (count < left && bytes < FRAME_BYTES) bytes += sizes[this.#nextValue + count++] + 1;
-      bytes += FRAMED_CELL_BYTES + 2 * this.#cells.ids[cell].length;
-      frame.add(this.#cells, cell, this.#carried === 0, count);
-      this.#nextValue += count;
-      const carried = this.#carried + count;
-      this.#carried = count < left ? carried : 0;
-      done += count < left ? 0 : 1;
-    }
-    return done;
+  #grow(): void {
+    const numbers = new Float64Array(2 * this.numbers.length);
+    numbers.set(this.numbers);
+    this.numbers = numbers;
   }
 }
 
@@ -134,10 +115,32 @@ function countsOf(owners: Uint32Array, cells: number): Uint32Array {
   return counts;
 }
 
-function startsInOrder(order: Uint32Array, counts: Uint32Array): Uint32Array {
-  const starts = new Uint32Array(counts.length);
-  for (let i = 0, start = 0; i < order.length; start += counts[order[i++]]) starts[order[i]] = start;
-  return starts;
+/** The cells' numbers in `order` and, by cell, the place that it and its first value have then. */
+function inOrder(
+  { numbers: byCell, rows }: CellColumns,
+  counts: Uint32Array,
+  order: Uint32Array,
+): { numbers: Float64Array; places: Uint32Array; firstValues: Uint32Array } {
+  const ordered = {
+    numbers: new Float64Array(NUMBERS_PER_CELL * order.length),
+    places: new Uint32Array(order.length),
+    firstValues: new Uint32Array(order.length),
+  };
+  const { numbers, places, firstValues } = ordered;
+  for (let place = 0, nextValue = 0; place < order.length; place++) {
+    const cell = order[place];
+    const from = NUMBERS_PER_CELL * cell;
+    const to = NUMBERS_PER_CELL * place;
+    numbers[to + START] = byCell[from + START];
+    numbers[to + END] = byCell[from + END];
+    numbers[to + TIMESTAMP] = byCell[from + TIMESTAMP];
+    numbers[to + ROWS] = rows[cell];
+    numbers[to + VALUE_COUNT] = counts[cell];
+    places[cell] = place;
+    firstValues[cell] = nextValue;
+    nextValue += counts[cell];
+  }
+  return ordered;
 }
 
 /** `next` says where each cell's values start, and is used up. */

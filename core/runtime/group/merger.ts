@@ -1,4 +1,5 @@
 import TinyQueue from "tinyqueue";
+import type { Part } from "../../base/bag.ts";
 import { arrayOfAnything } from "../../base/values.ts";
 import type { Objects } from "../../ports/objects.ts";
 import { type Block, readEncodedFrames } from "../protocol/blocks.ts";
@@ -48,7 +49,7 @@ export class Merger {
   }
 
   /** Gives the values of the cell that `peek` gave, and moves past it. */
-  take(): unknown[] {
+  take(): Part {
     const cursor = this.#cursors.pop()!;
     const { run, cell } = cursor;
     const values = cell.readValues();

@@ -1,4 +1,4 @@
-import { Bag } from "../../base/bag.ts";
+import { Bag, countOf } from "../../base/bag.ts";
 import { arrayOfAnything } from "../../base/values.ts";
 import { expiryOf } from "../../model/windows.ts";
 import type { GroupNode } from "../../plan/graph.ts";
@@ -123,7 +123,7 @@ export class Reducer {
   /** Cells of one window join up, but stored state stays apart from new input. Gives the cell's weight. */
   #takeCell(groups: Group[], { id, key, start, end, rows, progress, timestamp: offered }: Cell): number {
     const values = this.#merger.take();
-    const weight = 1 + values.length;
+    const weight = 1 + countOf(values);
     const { windowing } = this.#node.traits;
     const { arrivalWatermark } = this.#batch;
     const isNew = progress === null;

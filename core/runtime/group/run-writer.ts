@@ -25,8 +25,8 @@ export class RunWriter {
   }
 
   endFrame(): void {
-    const [frames] = this.#cells.framed([Uint32Array.from(this.#cells.ids.keys())]);
-    for (const frame of frames) this.blocks.addEncodedFrame(frame);
+    const framer = this.#cells.framer(({ lengths }) => lengths.map((_, cell) => cell));
+    for (const frame of framer.framesOf(this.#cells.ids.length)) this.blocks.addEncodedFrame(frame);
     this.#cells = new CellColumns();
     this.#size = new SizeMeter();
   }
