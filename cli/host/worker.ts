@@ -6,6 +6,7 @@ import { systemClock } from "../../core/ports/index.ts";
 import { FolderObjects } from "../../core/ports/local/folder-objects.ts";
 import type { Runtime } from "../../core/runtime/runtime.ts";
 import { invoke } from "../../functions/dispatch.ts";
+import { distUrl } from "./dist.ts";
 import { outcomeOf, type PortCall, remotePort } from "./port-calls.ts";
 import { importPipeline } from "./program.ts";
 import type { MainCalls, WorkerCalls, WorkerSetup } from "./worker-pool.ts";
@@ -81,3 +82,6 @@ const main = createBirpc<MainCalls, WorkerCalls>(
   },
   { post: (message) => port.postMessage(message), on: (listener) => port.on("message", listener), timeout: -1 },
 );
+
+// Every pipeline imports this, and the thread has nothing else to do until the pipeline has been compiled.
+void import(distUrl("core/index.js").href);
