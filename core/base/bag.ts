@@ -1,7 +1,7 @@
 import { serialize } from "node:v8";
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { type Column, lengthOf, sizeAsValues } from "./columns/column.ts";
-import { valuesIn } from "./columns/read-column.ts";
+import { readerOf, valuesIn } from "./columns/read-column.ts";
 import { toColumn } from "./columns/to-column.ts";
 import { deserialize } from "./deserialize.ts";
 import { SizeMeter } from "./values.ts";
@@ -68,7 +68,10 @@ export class Bag implements Iterable<unknown> {
   }
 
   *[Symbol.iterator](): Generator<unknown> {
-    for (const chunk of this.chunks()) yield* chunk;
+    for (const part of this.parts()) {
+      if (Array.isArray(part)) yield* part;
+      else for (let read = readerOf(part), left = lengthOf(part); left > 0; left--) yield read();
+    }
   }
 
   /** A plain array where they fit in one. Otherwise each reader decodes its own copy, so branches can share it. */
@@ -127,8 +130,8 @@ export class Bag implements Iterable<unknown> {
 
   #encode(column: Column): Packed {
     const encoded = serialize(column);
-    if ((this.#encodedBytes += encoded.length) <= UNCOMPRESSED_BYTES) return encoded;
-    // The copy lets go of the larger buffer that zlib wrote into.
+    // The copies let go of the larger buffers that V8 and zlib wrote into.
+    if ((this.#encodedBytes += encoded.length) <= UNCOMPRESSED_BYTES) return Buffer.from(encoded);
     return { deflated: Buffer.from(deflateRawSync(encoded, { level: 1 })) };
   }
 }

@@ -5,6 +5,7 @@ import { shapeOf } from "./shapes.ts";
 
 const MAX_COLUMN_DEPTH = 8;
 const MAX_TUPLE_LENGTH = 6;
+const MAX_SHAPES = 8;
 /** Fewer values than this are not worth the columns' own overhead. */
 const MIN_COLUMN_LENGTH = 4;
 
@@ -12,7 +13,7 @@ type Values = readonly unknown[];
 
 export function toColumn(values: Values, depth = 0): Column {
   if (depth >= MAX_COLUMN_DEPTH || values.length === 0) return mixedColumn(values);
-  return uniformColumn(values, depth) ?? (values.includes(null) ? nullableColumn(values, depth) : mixedColumn(values));
+  return uniformColumn(values, depth) ?? (values.includes(null) ? nullableColumn : variedColumn)(values, depth);
 }
 
 function uniformColumn(values: Values, depth: number): Column | undefined {
@@ -35,6 +36,14 @@ function nullableColumn(values: Values, depth: number): Column {
   return present.length === 0 ? nulls : { type: "union", choices, columns: [nulls, toColumn(present, depth)] };
 }
 
+/** Values of a few shapes, such as the inputs of a join, have a column for each. */
+function variedColumn(values: Values, depth: number): Column {
+  const choices = new Uint8Array(values.length);
+  const groups = values.length > MIN_COLUMN_LENGTH ? gatherByShape(values, choices) : [];
+  if (groups.length < 2) return mixedColumn(values);
+  return { type: "union", choices, columns: groups.map((group) => toColumn(group, depth + 1)) };
+}
+
 // Each loop has a function to itself. V8 compiles a loop while it runs, and throws that away on meeting new code after it.
 
 function gatherPresent(values: Values, isPresent: Uint8Array): unknown[] {
@@ -45,6 +54,21 @@ function gatherPresent(values: Values, isPresent: Uint8Array): unknown[] {
     present.push(values[i]);
   }
   return present;
+}
+
+/** Gives nothing if there are too many shapes. */
+function gatherByShape(values: Values, choices: Uint8Array): unknown[][] {
+  const shapes: string[] = [];
+  const groups: unknown[][] = [];
+  for (let i = 0; i < values.length; i++) {
+    const value = values[i];
+    const shape = isPlainObject(value) ? Object.keys(value).join() : typeof value;
+    const known = shapes.indexOf(shape);
+    choices[i] = known < 0 ? shapes.push(shape) - 1 : known;
+    if (shapes.length > MAX_SHAPES) return [];
+    (groups[choices[i]] ??= arrayOfAnything()).push(value);
+  }
+  return groups;
 }
 
 function numberColumn(values: Values): Column | undefined {

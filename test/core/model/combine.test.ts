@@ -122,14 +122,26 @@ describe("coGroupByKey", () => {
   test("keeps a huge key out of arrays, through branches and a further shuffle", async () => {
     const seen = await valuesOf((p) => {
       const many = p
-        .create(range(40))
+        .create(range(50))
         .flatMap((n) => range(1000).map((i) => ["key", `${n * 1000 + i}`.padEnd(1000)] as const));
       const joined = coGroupByKey({ many, few: p.create([["key", 1]]) });
       const summary = (input: typeof joined) =>
         input.map(([, { many, few }]) => [Array.isArray(many), few, new Set(many).size]);
       return p.flatten(summary(joined), summary(joined.reshuffle()));
     });
-    expect(seen).toEqual(range(2).map(() => [false, [1], 40_000]));
+    expect(seen).toEqual(range(2).map(() => [false, [1], 50_000]));
+  });
+
+  test.for([300, 30_000])("keeps the order of a key's %i values when the inputs come mingled", async (count) => {
+    const [joined] = await valuesOf((p) => {
+      const numbers = p.create([count]).flatMap(range);
+      const keyed = (take: (n: number) => unknown) => numbers.map((n) => ["key", take(n)] as const);
+      return coGroupByKey({
+        constructor: keyed((n) => `${n}`.padEnd(1000)),
+        7: keyed((n) => (n % 2 ? undefined : n)),
+      }).map(([, group]) => [Array.from(group.constructor, Number), [...group[7]]]);
+    });
+    expect(joined).toEqual([range(count), range(count).map((n) => (n % 2 ? undefined : n))]);
   });
 });
 

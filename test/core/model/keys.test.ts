@@ -53,7 +53,8 @@ test("values of any shape come out of a group as they went in", async () => {
     fc.array(fc.option(fc.integer()), { minLength: length, maxLength: length }),
   );
   const record = fc.record({ id: fc.double(), note: fc.option(fc.string()), tags: fc.array(fc.boolean()) });
-  for (const shape of [plain, record, ...uniform]) {
+  const ofFewShapes = fc.oneof(record, fc.record({ "id,note,tags": fc.nat() }), fc.string(), fc.nat(), uniform[1]);
+  for (const shape of [plain, record, ofFewShapes, ...uniform]) {
     const values = fc.sample<unknown>(shape, { seed: 1, numRuns: 300 });
     const groups = await valuesOf((p) => p.create(values.map((value) => [0, value] as const)).groupByKey());
     expect(groups).toEqual([[0, values]]);
@@ -111,6 +112,25 @@ test("keys that start alike are each grouped once, whichever files they come fro
 
   expect(counts).toHaveLength(keys.length);
   expect(new Map(counts)).toEqual(new Map(keys.map((key, i) => [key, i % 2 === 0 ? 3 : 2])));
+});
+
+test("a key is one group whether or not the other keys in its files are beyond Latin-1", async () => {
+  const unit = fc.constantFrom("\0", "a", "\x7f", "\x80", "ÿ");
+  const keys = [...new Set(fc.sample(fc.string({ unit, maxLength: 10 }), { seed: 1, numRuns: 2000 }))];
+  const w = world();
+  for (const extra of ["x", "Ā"]) w.objects.put(`gs://in/${extra}`, extra);
+
+  const counts = await valuesInWorld(
+    (p) =>
+      p
+        .read(fromFiles("gs://in/*", lines()))
+        .flatMap((extra) => [extra, ...keys])
+        .keyBy((key) => key)
+        .combinePerKey(combiners.count),
+    w,
+  );
+
+  expect(counts.sort()).toEqual([["x", 1], ["Ā", 1], ...keys.map((key) => [key, 2])].sort());
 });
 
 test("keys that are hard to compare are each one group", async () => {
