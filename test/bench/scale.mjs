@@ -12,13 +12,17 @@ function csvOf(count, row) {
   return `id,at\n${Array.from({ length: count }, (_, i) => `${row(i).join()}\n`).join("")}`;
 }
 
-export async function scale({ rows, seed, only }) {
+export async function scale({ rows, seed, repeats, only }) {
   const [usual, tenfold] = [rows, 10 * rows].map((size) => inputs(size, seed));
   const run = (name, data, options) => runPipeline("scale", { case: name, data, out: emptyFolder("out") }, options);
   const growth = [];
   const compare = (name, measure) => {
     if (!name.includes(only)) return;
-    const [small, large] = [measure(1), measure(10)];
+    // They take turns, and each counts at its best: a slow spell in the small run would flatter the growth.
+    const rounds = Array.from({ length: repeats }, () => [measure(1), measure(10)]);
+    const [small, large] = [0, 1].map((size) =>
+      rounds.map((round) => round[size]).reduce((best, run) => (run.seconds < best.seconds ? run : best)),
+    );
     console.error(`${name}: ${seconds(small)}, ${seconds(large)}`);
     growth.push([
       name,
