@@ -9,7 +9,7 @@ const FLAGS_FOR_BUSY_CORES = [
   // Compiling in the background would only keep a thread in slow code for longer.
   ["--no-concurrent-recompilation", "--concurrent-recompilation"],
   // A full collection of a heap this small frees little, and throws compiled code away.
-  ["--initial-old-space-size=96", "--initial-old-space-size=0"],
+  ["--initial-old-space-size=64", "--initial-old-space-size=0"],
 ];
 
 /** For threads that leave no core to spare. */
