@@ -1,5 +1,4 @@
 // Lays out `dist`. Node runs the chunks as CommonJS, which it can load from bytecode. Bundles are made of ES modules.
-import { createHash } from "node:crypto";
 import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { build } from "esbuild";
@@ -29,12 +28,7 @@ for (const path of deployed) {
   for (const imported of chunks.get(path).imports) deployed.add(imported);
 }
 
-const digest = createHash("sha256");
-for (const [path, chunk] of chunks) {
-  const converted = await toCommonJs(path, chunk);
-  write(`commonjs/${path}`, converted);
-  digest.update(converted);
-}
+for (const [path, chunk] of chunks) write(`commonjs/${path}`, await toCommonJs(path, chunk));
 write(`commonjs/${IMPORTER.path}`, IMPORTER.code);
 for (const folder of ["commonjs", "cli"]) write(`${folder}/package.json`, '{ "type": "commonjs" }\n');
 for (const [path, chunk] of Object.entries(FACADES))
@@ -46,11 +40,7 @@ const alone = {
   platform: "node",
   target: "node20",
   supported: { "dynamic-import": false },
-  define: {
-    "import.meta.dirname": "__dirname",
-    "import.meta.filename": "__filename",
-    CHUNKS_DIGEST: JSON.stringify(digest.digest("hex").slice(0, 16)),
-  },
+  define: { "import.meta.dirname": "__dirname", "import.meta.filename": "__filename" },
 };
 await build({ ...alone, entryPoints: ["cli/launch/main.ts", "cli/launch/thread.ts"], outdir: "dist/cli" });
 chmodSync("dist/cli/main.js", 0o755);

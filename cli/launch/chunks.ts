@@ -1,34 +1,32 @@
 // Every thread of a command loads the same code, and bytecode saves each from compiling it.
 import fs from "node:fs";
 import Module, { createRequire } from "node:module";
-import { dirname, join, normalize } from "node:path";
+import { basename, dirname, join, normalize } from "node:path";
 import { cachedDataVersionTag, setFlagsFromString } from "node:v8";
-import { bytecodeOf, compile } from "../../functions/bytecode.ts";
-
-/** A digest of the chunks, which the build fills in. V8 itself checks only the length of a source. */
-declare const CHUNKS_DIGEST: string;
+import { crc32 } from "node:zlib";
+import { bytecodeOf, compile, type ModuleCode } from "../../functions/bytecode.ts";
 
 const SOURCES = join(import.meta.dirname, "../commonjs");
-const BYTECODE = join(import.meta.dirname, "../bytecode", `${CHUNKS_DIGEST}-${cachedDataVersionTag()}`);
+const BYTECODE = join(import.meta.dirname, "../bytecode", String(cachedDataVersionTag()));
 
-const sourceAt = (path: string) => ({ name: path, bytes: fs.readFileSync(path) });
+const sourceAt = (path: string): ModuleCode => ({ name: path, bytes: fs.readFileSync(path) });
+
+/** Bytecode is named after its source, since V8 itself checks only that the length is the same. */
+const bytecodeName = ({ name, bytes }: ModuleCode): string => `${basename(name)}-${crc32(bytes)}`;
 
 /** Keeps bytecode for this Node beside the package's code, once. Where that cannot be written, the source is used. */
 export function precompileChunks(): void {
   if (fs.existsSync(BYTECODE)) return;
-  let unfinished: string | undefined;
+  const unfinished = `${BYTECODE}.${process.pid}`;
   try {
-    fs.mkdirSync(dirname(BYTECODE), { recursive: true });
-    fs.mkdirSync((unfinished = `${BYTECODE}.${process.pid}`));
+    fs.mkdirSync(unfinished, { recursive: true });
     const names = fs.readdirSync(SOURCES, { recursive: true, encoding: "utf8" }).filter((name) => name.endsWith(".js"));
     const sources = names.map((name) => sourceAt(join(SOURCES, name)));
-    for (const [i, bytecode] of bytecodeOf(sources, setFlagsFromString).entries()) {
-      fs.mkdirSync(dirname(join(unfinished, names[i])), { recursive: true });
-      fs.writeFileSync(join(unfinished, names[i]), bytecode);
-    }
+    for (const [i, bytecode] of bytecodeOf(sources, setFlagsFromString).entries())
+      fs.writeFileSync(join(unfinished, bytecodeName(sources[i])), bytecode);
     fs.renameSync(unfinished, BYTECODE);
   } catch {
-    if (unfinished && fs.existsSync(unfinished)) fs.rmSync(unfinished, { recursive: true });
+    if (fs.existsSync(unfinished)) fs.rmSync(unfinished, { recursive: true });
   }
 }
 
@@ -46,8 +44,9 @@ function load(name: string): Module {
   const require = createRequire(path);
   const known = require.cache[path];
   if (known) return known;
-  const bytecode = join(BYTECODE, name);
-  const script = compile(sourceAt(path), fs.existsSync(bytecode) ? fs.readFileSync(bytecode) : undefined);
+  const source = sourceAt(path);
+  const bytecode = join(BYTECODE, bytecodeName(source));
+  const script = compile(source, fs.existsSync(bytecode) ? fs.readFileSync(bytecode) : undefined);
   const module = Object.assign(new Module(path), { filename: path });
   const folder = dirname(name);
   const requireNearby = (id: string): unknown =>

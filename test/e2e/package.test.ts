@@ -39,7 +39,7 @@ test("the packed package runs a TypeScript pipeline and loads a file", async () 
   expect((await exec(command, ["rows", "d.ids"])).stdout).toBe('{"id":"7"}\n{"id":"7"}\n');
 });
 
-test("the command keeps its bytecode, and runs where that is damaged or cannot be written", async () => {
+test("the command keeps its bytecode, and runs where that is stale, damaged or cannot be written", async () => {
   const { folder, exec } = project({ "a.csv": idsFile([7]) });
   const command = install(folder);
   const bytecode = join(command, "../../bytecode");
@@ -50,6 +50,10 @@ test("the command keeps its bytecode, and runs where that is damaged or cannot b
   expect(existsSync(bytecode)).toBe(false);
   await load("d.fresh");
   expect(readdirSync(bytecode)).toHaveLength(1);
+
+  const source = join(command, "../../commonjs/cli/main.js");
+  writeFileSync(source, readFileSync(source, "utf8").replace("Beam-style", "BEAM-style"));
+  expect((await exec(command, ["--help"])).stdout).toContain("BEAM-style");
 
   const kept = readdirSync(bytecode, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   expect(kept.length).toBeGreaterThan(0);
