@@ -55,7 +55,7 @@ export class Bag implements Iterable<unknown> {
     this.#packIfOver(size);
   }
 
-  /** At least one, which may be empty. A bag that fits in a plain array has no other. */
+  /** Values that fit in a plain array come as that one part, even if there are none. */
   *parts(): Generator<Part> {
     for (const chunk of this.#packed ?? []) yield unpack(chunk);
     this.#makeWaiting();
@@ -101,6 +101,7 @@ export class Bag implements Iterable<unknown> {
   }
 
   #addColumn(column: Column): void {
+    if (lengthOf(column) === 0) return;
     this.#size += lengthOf(column);
     (this.#waiting ??= []).push(this.#plain, column);
     this.#plain = [];
@@ -138,7 +139,8 @@ export class Bag implements Iterable<unknown> {
 
 function unpack(chunk: Packed): Part {
   if (Array.isArray(chunk)) return chunk;
-  return deserialize(ArrayBuffer.isView(chunk) ? chunk : inflateRawSync(chunk.deflated)) as Column;
+  // Bytes among the values are views of what was decoded, so each reader decodes a copy.
+  return deserialize(ArrayBuffer.isView(chunk) ? Buffer.from(chunk) : inflateRawSync(chunk.deflated)) as Column;
 }
 
 export function valuesOf(part: Part): unknown[] {

@@ -51,7 +51,7 @@ export function lengthOf(column: Column): number {
   }
 }
 
-/** What `sizeOf` would say of its values, once they are made. */
+/** Roughly what `sizeOf` would say of its values, once they are made. */
 export function sizeAsValues(column: Column): number {
   if ("values" in column) return sizeOf(column.values);
   if (column.type === "string") return sizeOf("") * column.lengths.length + column.text.length;

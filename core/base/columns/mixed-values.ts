@@ -31,7 +31,7 @@ function checkEncodable(value: unknown, depth: number, found: { bags: boolean })
 
 const BAG_FIELD = "\0bag";
 
-/** The values of a huge key cross a further shuffle as they are held: compressed. */
+/** The values of a huge key cross a further shuffle as they are held: encoded. */
 function packBags(value: unknown): unknown {
   return value instanceof Bag ? { [BAG_FIELD]: [value.size, value.packed()] } : mapInside(value, packBags);
 }

@@ -69,7 +69,7 @@ export class FrameReader implements Cell {
     if (at === numbers.length) return false;
     const key = this.#nextKey();
     this.id = this.#nextId() as string;
-    this.key = key === null && isKeyItself(this.id) ? this.id : key;
+    this.key = isKeyItself(this.id) ? this.id : key;
     this.progress = this.#nextProgress();
     this.start = numbers[at + START];
     this.end = numbers[at + END];

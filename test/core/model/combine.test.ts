@@ -132,6 +132,19 @@ describe("coGroupByKey", () => {
     expect(seen).toEqual(range(2).map(() => [false, [1], 50_000]));
   });
 
+  test("gives each branch its own copy of a huge key's bytes", async () => {
+    const sums = await valuesOf((p) => {
+      const grouped = p
+        .create([2500])
+        .flatMap((count) => range(count).map(() => ["key", new Uint8Array(10_000).fill(1)] as const))
+        .groupByKey();
+      const sumAndSpoil = () =>
+        grouped.map(([, values]) => [...values].reduce((sum, bytes) => sum + bytes[0] + bytes.fill(9)[0] - 9, 0));
+      return p.flatten(sumAndSpoil(), sumAndSpoil());
+    });
+    expect(sums).toEqual([2500, 2500]);
+  });
+
   test.for([300, 30_000])("keeps the order of a key's %i values when the inputs come mingled", async (count) => {
     const [joined] = await valuesOf((p) => {
       const numbers = p.create([count]).flatMap(range);

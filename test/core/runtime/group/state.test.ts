@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { combiners, fixedWindows, fromFiles, lines, sessions } from "weirflow";
+import { afterCount, combiners, fixedWindows, fromFiles, lines, repeatedly, sessions } from "weirflow";
 import { world } from "../../../support/world.ts";
 import { hurried, range, streaming, valuesIn, valuesOf, workIds } from "../../../support/collections.ts";
 
@@ -117,4 +117,25 @@ test("a stored group that spans many frames stays whole, between small ones", as
     ["m", 894, 894],
     ["z", 3, 3],
   ]);
+});
+
+test("huge accumulators that follow a discarded pane are merged with no empty list", async () => {
+  const texts = {
+    createAccumulator: (): string[] => [],
+    addInput: (all: string[], text: string) => [...all, text],
+    mergeAccumulators: (lists: string[][]) => lists.reduce((a, b) => [...a, ...b]),
+    extractOutput: (all: string[]) => all.length,
+  };
+  const stream = streaming<number, [string, number]>((input) =>
+    input
+      // Each of these fills the buffer, and the outputs after it give the bundle a chance to write a run.
+      .flatMap((runs) => (runs === 0 ? [1] : range(runs).flatMap(() => [51e6, ...range(110_000).fill(0)])))
+      .filter((length) => length > 0)
+      .map((length) => ["key", "x".repeat(length)] as const)
+      .withTimestamps(() => 0)
+      .windowInto(fixedWindows(10), { trigger: repeatedly(afterCount(1)), accumulation: "discarding" })
+      .combinePerKey(texts),
+  );
+  expect(valuesIn(await stream.send([0]))).toEqual([["key", 1]]);
+  expect(valuesIn(await stream.send([2]))).toEqual([["key", 2]]);
 });
