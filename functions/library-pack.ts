@@ -1,6 +1,7 @@
-// The code of Google's clients lies beside a deployed bundle in one pack, and each module is read when it is required.
+// The code of weirflow and of Google's clients lies beside a deployed bundle in one pack, and each module is read when it is required.
 // This file is compiled and deployed by itself.
 import { existsSync, openSync, readFileSync, readSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import { bytecodeOf, compile, type ModuleCode } from "./bytecode.ts";
 
@@ -46,6 +47,18 @@ export function run(key: string, module: { exports: unknown }, require: (id: str
   const script = compile(packs.sources.get(key)!(), packs.bytecode.get(key)?.().bytes);
   const body = script.runInThisContext() as (...names: unknown[]) => void;
   body.call(module.exports, module.exports, require, module, import.meta.filename, import.meta.dirname);
+}
+
+const chunks = new Map<string, { exports: unknown }>();
+
+/** The exports of one of weirflow's chunks. */
+export function load(chunk: string): unknown {
+  if (!chunks.has(chunk)) {
+    const [module, require] = [{ exports: {} }, createRequire(import.meta.filename)];
+    run(chunk, module, (id) => (packs!.sources.has(id) ? load(id) : require(id)));
+    chunks.set(chunk, module);
+  }
+  return chunks.get(chunk)!.exports;
 }
 
 /** Cloud Build calls this as it makes a function's image, with the Node that the function will run on. */

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { build, type Plugin } from "esbuild";
+import { build, type BuildOptions, type Plugin } from "esbuild";
 import { zipSync } from "fflate";
 import { invalidPipeline } from "../../core/base/errors.ts";
 import type { Plan } from "../../core/plan/plan.ts";
@@ -13,6 +13,7 @@ import { explainBuildFailure } from "../host/compile-pipeline.ts";
 import { distUrl } from "../host/dist.ts";
 import { coldStartPlugins } from "./cold-start/index.ts";
 import { PRECOMPILE_SCRIPT } from "./cold-start/packed-libraries.ts";
+import { packedRuntime, runtimePart } from "./cold-start/packed-runtime.ts";
 import { type Manifest, shapeOf } from "./manifest.ts";
 import { portableFiles } from "./portable-files.ts";
 
@@ -32,12 +33,25 @@ const MAIN = "index.mjs";
 /** Maps are read only for modules that load after they are switched on. */
 const INDEX = 'process.setSourceMapsEnabled(true);\nawait import("./functions.js");\n';
 
-const distPath = (path: string): string => fileURLToPath(distUrl(path));
+/** Split, so that a function reads only what it uses. */
+const BUNDLING: BuildOptions = {
+  bundle: true,
+  splitting: true,
+  chunkNames: "chunk-[hash]",
+  // Names stay, since code may read them. Shortening them and putting them back as each module loads costs more.
+  minifySyntax: true,
+  legalComments: "eof",
+  format: "esm",
+  platform: "node",
+  target: "node20",
+  logLevel: "silent",
+  external: [FRAMEWORK],
+};
 
 /** A function that fails to start fails the deploy, and the revision before it goes on serving. */
 const functionsModule = (path: string, plan: Plan): string => `
   import pipeline from ${JSON.stringify(path)};
-  import { registerFunctions } from ${JSON.stringify(distPath("esm/functions/entry.js"))};
+  import { registerFunctions } from "generated:register";
   registerFunctions({
     ...pipeline,
     plan(params) {
@@ -47,32 +61,29 @@ const functionsModule = (path: string, plan: Plan): string => `
     },
   });`;
 
-/** The user's code, weirflow's and all that they import, split so that a function parses only what it uses. */
+/** The user's code, weirflow's and all that they import. */
 export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> {
   const path = realpathSync(file);
   const folder = dirname(path);
   const libraries: Bundle = new Map();
+  const dist = fileURLToPath(distUrl(""));
+  const runtime = await packedRuntime(BUNDLING, dist).catch(explainBuildFailure);
+  const modules = {
+    "generated:functions": functionsModule(path, plan),
+    "generated:register": runtimePart("functions"),
+    weirflow: runtimePart("weirflow"),
+  };
   const result = await build({
+    ...BUNDLING,
     entryPoints: { functions: "generated:functions", pipeline: path },
     absWorkingDir: folder,
     outdir: folder,
-    chunkNames: "chunk-[hash]",
-    bundle: true,
-    splitting: true,
-    // Names stay, since code may read them. Shortening them and putting them back as each module loads costs more.
-    minifySyntax: true,
     write: false,
     metafile: true,
     sourcemap: "external",
     sourcesContent: false,
-    legalComments: "eof",
-    format: "esm",
-    platform: "node",
-    target: "node20",
-    logLevel: "silent",
-    external: [FRAMEWORK],
     banner: { js: COMMONJS_NAMES },
-    plugins: [generated(functionsModule(path, plan), folder), ...coldStartPlugins(libraries, distPath(""))],
+    plugins: [generated(modules, folder), ...coldStartPlugins(libraries, dist, runtime)],
   }).catch(explainBuildFailure);
 
   const framework = join(dirname(createRequire(import.meta.url).resolve(FRAMEWORK)), "../../package.json");
@@ -93,13 +104,12 @@ export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> 
   ]);
 }
 
-function generated(contents: string, resolveDir: string): Plugin {
+function generated(modules: Record<string, string>, resolveDir: string): Plugin {
   return {
     name: "generated",
     setup(bundler) {
-      bundler.onResolve({ filter: /^generated:/ }, () => ({ path: "functions", namespace: "generated" }));
-      bundler.onLoad({ filter: /./, namespace: "generated" }, () => ({ contents, resolveDir }));
-      bundler.onResolve({ filter: /^weirflow$/ }, () => ({ path: distPath("esm/core/index.js") }));
+      bundler.onResolve({ filter: /^generated:|^weirflow$/ }, ({ path }) => ({ path, namespace: "generated" }));
+      bundler.onLoad({ filter: /./, namespace: "generated" }, ({ path }) => ({ contents: modules[path], resolveDir }));
       bundler.onResolve({ filter: /^weirflow\/testing$/ }, () => ({
         errors: [{ text: "weirflow/testing cannot be deployed. Import it only from tests." }],
       }));

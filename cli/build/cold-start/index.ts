@@ -1,5 +1,6 @@
 // Ways of bundling that put off work until it is needed. None changes what the code does.
 import type { Plugin } from "esbuild";
+import type { ModuleCode } from "../../../functions/bytecode.ts";
 import { deferredLibraries } from "./deferred-libraries.ts";
 import { lateRequires } from "./late-requires.ts";
 import { lazyExternals } from "./lazy-externals.ts";
@@ -7,8 +8,15 @@ import { lazyPackages } from "./lazy-packages.ts";
 import { packedLibraries } from "./packed-libraries.ts";
 import { descriptorLoader, serviceDescriptors } from "./service-descriptors.ts";
 
-/** They add to `files` what must lie beside the bundler's own output. `dist` is the folder of weirflow's compiled code. */
-export function coldStartPlugins(files: Map<string, string>, dist: string): Plugin[] {
-  const pack = packedLibraries(files, dist, [lateRequires, serviceDescriptors]);
+/**
+ * They add to `files` what must lie beside the bundler's own output, and to `modules` what goes in the pack. `dist` is the
+ * folder of weirflow's compiled code.
+ */
+export function coldStartPlugins(
+  files: Map<string, string>,
+  dist: string,
+  modules = new Map<string, ModuleCode>(),
+): Plugin[] {
+  const pack = packedLibraries(files, dist, modules, [lateRequires, serviceDescriptors]);
   return [lazyPackages, lazyExternals(dist), deferredLibraries, descriptorLoader, pack];
 }

@@ -13,7 +13,7 @@ export type Rewrite = (code: string, path: string) => string | undefined;
 const LIBRARY_MODULE =
   /[\\/]node_modules[\\/](@google-cloud|@grpc|google-[\w-]+|gaxios|gcp-metadata|gtoken|protobufjs|proto3-json-serializer|apache-arrow|bignumber\.js|fast-xml-parser|html-entities|mime|node-fetch|readable-stream|tr46|web-streams-polyfill|whatwg-url)[\\/].*\.(c?js|json)$/;
 
-const RUNNER = "./libraries.cjs";
+export const RUNNER = "./libraries.cjs";
 
 /** For Cloud Build. Without bytecode a function only starts later, which is no reason to fail a deploy. */
 export const PRECOMPILE_SCRIPT = `node --eval "require('${RUNNER}').precompile()" || true`;
@@ -22,10 +22,14 @@ export const PRECOMPILE_SCRIPT = `node --eval "require('${RUNNER}').precompile()
  * Moves the code of each CommonJS module of those libraries to a pack, which is added to `files`, and from which it is
  * read when it is required. What stays in the bundle is the list of what the module may require in its turn.
  */
-export const packedLibraries = (files: Map<string, string>, dist: string, rewrites: Rewrite[]): Plugin => ({
+export const packedLibraries = (
+  files: Map<string, string>,
+  dist: string,
+  modules: Map<string, ModuleCode>,
+  rewrites: Rewrite[],
+): Plugin => ({
   name: "packed-libraries",
   setup(bundler) {
-    const modules = new Map<string, ModuleCode>();
     bundler.onLoad({ filter: LIBRARY_MODULE, namespace: "file" }, async ({ path, with: attributes }) => {
       if (attributes.type) return undefined;
       const code = rewrites.reduce((text, rewrite) => rewrite(text, path) ?? text, await readFile(path, "utf8"));
@@ -37,8 +41,8 @@ export const packedLibraries = (files: Map<string, string>, dist: string, rewrit
       modules.set(key, module);
       return { contents: standIn(key, text), loader: "js" };
     });
-    bundler.onResolve({ filter: /^\.\/libraries\.cjs$/ }, ({ importer }) =>
-      LIBRARY_MODULE.test(importer) ? { external: true } : undefined,
+    bundler.onResolve({ filter: /^\.\/libraries\.cjs$/ }, ({ importer, namespace }) =>
+      namespace !== "file" || LIBRARY_MODULE.test(importer) ? { external: true } : undefined,
     );
     bundler.onEnd(async () => {
       files.set(basename(RUNNER), await readFile(join(dist, "functions/library-pack.cjs"), "utf8"));

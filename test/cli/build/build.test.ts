@@ -68,6 +68,28 @@ test("a build is the same wherever the project and weirflow lie, and holds only 
   expect(unwanted.filter(holds)).toEqual([]);
 });
 
+test("in the bundle, a pipeline may await, shares weirflow with its packages, and is blamed by its own lines", async () => {
+  const { weirflow, write, exec, folder } = project({
+    "node_modules/steps/index.js": 'exports.theirs = require("weirflow").csv;',
+    "pipeline.ts": `import * as all from "weirflow";
+      import { theirs } from "steps";
+      export const isShared = await Promise.resolve(theirs === all.csv);
+      export const placeOfStep = () => built.plan({}).nodes.at(-1).definedAt();
+      const built = all.pipeline("p", (p) => p.create([1]).map(String));
+      export default built;`,
+  });
+  write(
+    "node_modules/weirflow/index.js",
+    `module.exports = require(${JSON.stringify(join(ROOT, "dist/core/index.js"))});`,
+  );
+  expect(await weirflow("build", "pipeline.ts", "--out", "out")).toMatchObject({ status: 0 });
+  for (const [name, bytes] of Object.entries(unzipSync(readFileSync(join(folder, "out/bundle.zip")))))
+    write(`deployed/${name}`, bytes);
+  const script = 'import("./deployed/pipeline.js").then((own) => console.log(own.isShared, own.placeOfStep()))';
+  const { stdout } = await exec(process.execPath, ["--enable-source-maps", "--eval", script]);
+  expect(stdout).toBe("true deployed/pipeline.ts:5\n");
+});
+
 test("another build replaces only its own files, and never another pipeline's", async () => {
   const simple = (name: string) =>
     `import { pipeline } from "weirflow"; export default pipeline("${name}", (p) => p.create([1]));`;
