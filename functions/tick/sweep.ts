@@ -13,7 +13,7 @@ import type { SourcePlace } from "../../core/runtime/source.ts";
 import { commitAdmission } from "../ingest/index.ts";
 
 /**
- * Listings are billed, with 5,000 a month free. So a pass rests this long for each page that it listed, times the
+ * Listings are billed, with 5,000 a month free. So a pass rests this long after each page that it lists, times the
  * number of passes that list, which comes to at most 3,000 listings a month however full the buckets are.
  */
 const REST_PER_LISTING_MS = 15 * MINUTE_MS;
@@ -96,9 +96,12 @@ export async function sweep(runtime: Runtime): Promise<void> {
     try {
       const after = await pass.page(current?.after, coveredUntil);
       const { startedAt = now, pages = 0 } = current ?? {};
+      const restMs = pass.restMs ?? restPerPageMs;
+      // The first pass may be a backfill, so it takes all its rest at the end.
+      const isFirst = coveredUntil === undefined;
       passes[pass.name] = after
-        ? { coveredUntil, current: { after, startedAt, pages: pages + 1 } }
-        : { coveredUntil: startedAt, restUntil: startedAt + (pass.restMs ?? (pages + 1) * restPerPageMs) };
+        ? { coveredUntil, restUntil: isFirst ? now : now + restMs, current: { after, startedAt, pages: pages + 1 } }
+        : { coveredUntil: startedAt, restUntil: isFirst ? startedAt + (pages + 1) * restMs : now + restMs };
       hasMoved = true;
     } catch (error) {
       // One bucket that cannot be listed must not hold up the other passes.

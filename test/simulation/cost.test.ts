@@ -43,3 +43,15 @@ test("an idle pipeline costs the same after many files as after ten, and a month
   expect(31 * few.classB).toBeLessThan(50_000);
   expect(31 * few.invocations).toBeLessThan(2_000_000);
 });
+
+test("a full bucket is swept a page at a time, so no hour costs more than with an empty one", async () => {
+  const hourlyBills = async (objects: number) => {
+    const { sim, measure } = await deployment();
+    await sim.pass(10 * MINUTE_MS);
+    for (let i = 0; i < objects; i++) sim.project.objects.put(`gs://in/${i}.txt`, "");
+    const bills: unknown[] = [];
+    for (let hour = 0; hour < 6; hour++) bills.push(await measure(() => sim.pass(HOUR_MS)));
+    return bills;
+  };
+  expect(await hourlyBills(8500)).toEqual(await hourlyBills(0));
+});
