@@ -1,5 +1,5 @@
-// Node can start only CommonJS from bytecode. So weirflow and its clients are bundled apart from the pipeline's own
-// code, which stays an ES module, and go into the pack.
+// Only CommonJS can run from the pack. So weirflow and its clients are bundled apart from the pipeline's own
+// code, which stays an ES module.
 import { build, type BuildOptions, transform } from "esbuild";
 import type { ModuleCode } from "../../../functions/bytecode.ts";
 import { portableFiles } from "../portable-files.ts";

@@ -36,7 +36,8 @@ export class Framer {
       const [first, firstValue] = [this.#nextCell, this.#nextValue];
       this.#passSmallCells(end);
       const isLarge = this.#nextCell === first;
-      const count = isLarge ? ++this.#nextCell - first : this.#nextCell - first;
+      if (isLarge) this.#nextCell++;
+      const count = this.#nextCell - first;
       const own = numbers.subarray(NUMBERS_PER_CELL * first, NUMBERS_PER_CELL * this.#nextCell);
       const frame = { ids: ids(count), keys: keys(count), progress: progress(count), numbers: own };
       if (!isLarge) yield encodeFrame({ ...frame, values: values(this.#nextValue - firstValue) });
