@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import { type Metafile, type OutputFile, transformSync } from "esbuild";
 import { distUrl } from "../host/dist.ts";
 
-const MADE_BY_PLUGIN = /^(lazy[a-z-]*|generated):/;
+const NOT_A_FILE = /^(lazy[a-z-]*|generated):|^<stdin>$/;
 
 /**
  * The bundler's output by name, less all that depends on where things lie on this machine: the chunks' hashes, and the
@@ -21,13 +21,9 @@ export function portableFiles(
     text.replace(/chunk-[A-Z0-9]{8}\.js/g, (name) =>
       modules.includes(name) ? `chunk-${String(modules.indexOf(name)).padStart(8, "0")}.js` : name,
     );
-  const isWeirflows = (source: string): boolean =>
-    !MADE_BY_PLUGIN.test(source) && resolve(folder, source).startsWith(dist);
+  const isWeirflows = (source: string): boolean => !NOT_A_FILE.test(source) && resolve(folder, source).startsWith(dist);
   const isUsers = (source: string): boolean =>
-    source in metafile.inputs &&
-    !MADE_BY_PLUGIN.test(source) &&
-    !source.includes("node_modules/") &&
-    !isWeirflows(source);
+    source in metafile.inputs && !NOT_A_FILE.test(source) && !source.includes("node_modules/") && !isWeirflows(source);
   const portablePath = (source: string): string => {
     if (isWeirflows(source)) return `weirflow/${relative(dist, resolve(folder, source)).replaceAll(sep, "/")}`;
     // A package's own source map may point anywhere.

@@ -1,7 +1,7 @@
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { strFromU8, unzipSync } from "fflate";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { project, ROOT } from "../../support/command.ts";
 
 const FILES = {
@@ -24,11 +24,11 @@ const contentsOf = (folder: string) =>
 test("a build is the same wherever the project and weirflow lie, and holds only what a function needs", async () => {
   const [here, there] = [project(FILES), project()];
   for (const [name, text] of Object.entries(FILES)) there.write(`some/deeper folder/${name}`, text);
-  const installed = join(there.folder, "some/deeper folder/node_modules/weirflow");
-  mkdirSync(installed);
+  // Beside its dependencies, as npm installs it. Links to them would be resolved to somewhere else.
+  const installed = mkdtempSync(join(ROOT, "node_modules/.weirflow-"));
+  onTestFinished(() => rmSync(installed, { recursive: true }));
   for (const name of ["package.json", "dist", "terraform"])
     cpSync(join(ROOT, name), join(installed, name), { recursive: true });
-  symlinkSync(join(ROOT, "node_modules"), join(installed, "node_modules"));
 
   const elsewhere = [
     join(installed, "dist/cli/main.js"),
