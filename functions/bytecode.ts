@@ -1,4 +1,5 @@
 // Compiles CommonJS modules ahead of time. It is loaded before weirflow's other code, so it imports none of that.
+import { dirname } from "node:path";
 import { Script } from "node:vm";
 
 export interface ModuleCode {
@@ -11,6 +12,17 @@ export interface ModuleCode {
 export function compile({ name, bytes }: ModuleCode, bytecode?: Buffer): Script {
   const code = `(function (exports, require, module, __filename, __dirname) {${bytes.toString()}\n})`;
   return new Script(code, { filename: name, cachedData: bytecode });
+}
+
+/** Runs a compiled module as Node would run the file at `path`. */
+export function execute(
+  script: Script,
+  module: { exports: unknown },
+  require: (id: string) => unknown,
+  path: string,
+): void {
+  const body = script.runInThisContext() as (...names: unknown[]) => void;
+  body.call(module.exports, module.exports, require, module, path, dirname(path));
 }
 
 /** The bytecode of each module. `setFlags` is V8's `setFlagsFromString`, whose module takes a while to load. */

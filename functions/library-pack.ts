@@ -1,9 +1,9 @@
-// The code of weirflow and of Google's clients lies beside a deployed bundle in one pack, and each module is read when it is required.
-// This file is compiled and deployed by itself.
+// The code of weirflow and of Google's clients lies beside a deployed bundle in one pack, and each module is read when
+// it is required. This file is compiled and deployed by itself.
 import { existsSync, openSync, readFileSync, readSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { bytecodeOf, compile, type ModuleCode } from "./bytecode.ts";
+import { bytecodeOf, compile, execute, type ModuleCode } from "./bytecode.ts";
 
 type Pack = Map<string, () => ModuleCode>;
 
@@ -41,12 +41,11 @@ function openPack(pack: string): Pack {
 
 let packs: { sources: Pack; bytecode: Pack } | undefined;
 
-/** Runs one module as Node would run its file. */
+/** Runs one module of the pack. */
 export function run(key: string, module: { exports: unknown }, require: (id: string) => unknown): void {
   packs ??= { sources: openPack(SOURCE_PACK), bytecode: openPack(BYTECODE_PACK) };
   const script = compile(packs.sources.get(key)!(), packs.bytecode.get(key)?.().bytes);
-  const body = script.runInThisContext() as (...names: unknown[]) => void;
-  body.call(module.exports, module.exports, require, module, import.meta.filename, import.meta.dirname);
+  execute(script, module, require, import.meta.filename);
 }
 
 const chunks = new Map<string, { exports: unknown }>();

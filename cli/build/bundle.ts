@@ -12,7 +12,7 @@ import type { Plan } from "../../core/plan/plan.ts";
 import { explainBuildFailure } from "../host/compile-pipeline.ts";
 import { distUrl } from "../host/dist.ts";
 import { coldStartPlugins } from "./cold-start/index.ts";
-import { PRECOMPILE_SCRIPT } from "./cold-start/packed-libraries.ts";
+import { filesOfPack, PRECOMPILE_SCRIPT } from "./cold-start/packed-libraries.ts";
 import { packedRuntime, runtimePart } from "./cold-start/packed-runtime.ts";
 import { type Manifest, shapeOf } from "./manifest.ts";
 import { portableFiles } from "./portable-files.ts";
@@ -65,9 +65,8 @@ const functionsModule = (path: string, plan: Plan): string => `
 export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> {
   const path = realpathSync(file);
   const folder = dirname(path);
-  const libraries: Bundle = new Map();
   const dist = fileURLToPath(distUrl(""));
-  const runtime = await packedRuntime(BUNDLING, dist).catch(explainBuildFailure);
+  const packed = await packedRuntime(BUNDLING, dist).catch(explainBuildFailure);
   const modules = {
     "generated:functions": functionsModule(path, plan),
     "generated:register": runtimePart("functions"),
@@ -83,7 +82,7 @@ export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> 
     sourcemap: "external",
     sourcesContent: false,
     banner: { js: COMMONJS_NAMES },
-    plugins: [generated(modules, folder), ...coldStartPlugins(libraries, dist, runtime)],
+    plugins: [generated(modules, folder), ...coldStartPlugins(packed, dist)],
   }).catch(explainBuildFailure);
 
   const framework = join(dirname(createRequire(import.meta.url).resolve(FRAMEWORK)), "../../package.json");
@@ -99,8 +98,7 @@ export async function bundlePipeline(file: string, plan: Plan): Promise<Bundle> 
     ["package.json", `${JSON.stringify(packageJson, null, 2)}\n`],
     [MAIN, INDEX],
     ...portableFiles(result, folder),
-    // Plugins finish in any order.
-    ...[...libraries].sort(([a], [b]) => (a < b ? -1 : 1)),
+    ...(await filesOfPack(packed, dist)),
   ]);
 }
 

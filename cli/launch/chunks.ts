@@ -4,7 +4,7 @@ import Module, { createRequire } from "node:module";
 import { basename, dirname, join, normalize } from "node:path";
 import { cachedDataVersionTag, setFlagsFromString } from "node:v8";
 import { crc32 } from "node:zlib";
-import { bytecodeOf, compile, type ModuleCode } from "../../functions/bytecode.ts";
+import { bytecodeOf, compile, execute, type ModuleCode } from "../../functions/bytecode.ts";
 
 const SOURCES = join(import.meta.dirname, "../commonjs");
 const BYTECODE = join(import.meta.dirname, "../bytecode", String(cachedDataVersionTag()));
@@ -51,7 +51,6 @@ function load(name: string): Module {
   const folder = dirname(name);
   const requireNearby = (id: string): unknown =>
     id.startsWith(".") && id.endsWith(".js") ? requireChunk(`${folder}/${id}`) : require(id);
-  const run = script.runInThisContext() as (...names: unknown[]) => void;
-  run(module.exports, requireNearby, module, path, dirname(path));
+  execute(script, module, requireNearby, path);
   return (require.cache[path] = Object.assign(module, { loaded: true }));
 }

@@ -8,15 +8,8 @@ import { lazyPackages } from "./lazy-packages.ts";
 import { packedLibraries } from "./packed-libraries.ts";
 import { descriptorLoader, serviceDescriptors } from "./service-descriptors.ts";
 
-/**
- * They add to `files` what must lie beside the bundler's own output, and to `modules` what goes in the pack. `dist` is the
- * folder of weirflow's compiled code.
- */
-export function coldStartPlugins(
-  files: Map<string, string>,
-  dist: string,
-  modules = new Map<string, ModuleCode>(),
-): Plugin[] {
-  const pack = packedLibraries(files, dist, modules, [lateRequires, serviceDescriptors]);
+/** They add to `modules` what goes in the pack. `dist` is the folder of weirflow's compiled code. */
+export function coldStartPlugins(modules: Map<string, ModuleCode>, dist: string): Plugin[] {
+  const pack = packedLibraries(modules, [lateRequires, serviceDescriptors]);
   return [lazyPackages, lazyExternals(dist), deferredLibraries, descriptorLoader, pack];
 }

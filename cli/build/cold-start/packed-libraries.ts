@@ -19,15 +19,10 @@ export const RUNNER = "./libraries.cjs";
 export const PRECOMPILE_SCRIPT = `node --eval "require('${RUNNER}').precompile()" || true`;
 
 /**
- * Moves the code of each CommonJS module of those libraries to a pack, which is added to `files`, and from which it is
- * read when it is required. What stays in the bundle is the list of what the module may require in its turn.
+ * Moves the code of each CommonJS module of those libraries to `modules`, the pack from which it is read when it is
+ * required. What stays in the bundle is the list of what the module may require in its turn.
  */
-export const packedLibraries = (
-  files: Map<string, string>,
-  dist: string,
-  modules: Map<string, ModuleCode>,
-  rewrites: Rewrite[],
-): Plugin => ({
+export const packedLibraries = (modules: Map<string, ModuleCode>, rewrites: Rewrite[]): Plugin => ({
   name: "packed-libraries",
   setup(bundler) {
     bundler.onLoad({ filter: LIBRARY_MODULE, namespace: "file" }, async ({ path, with: attributes }) => {
@@ -44,12 +39,16 @@ export const packedLibraries = (
     bundler.onResolve({ filter: /^\.\/libraries\.cjs$/ }, ({ importer, namespace }) =>
       namespace !== "file" || LIBRARY_MODULE.test(importer) ? { external: true } : undefined,
     );
-    bundler.onEnd(async () => {
-      files.set(basename(RUNNER), await readFile(join(dist, "functions/library-pack.cjs"), "utf8"));
-      for (const [name, bytes] of packFiles(SOURCE_PACK, modules)) files.set(name, bytes.toString());
-    });
   },
 });
+
+/** The pack and the code that reads it, by the names that they have beside the bundle. */
+export async function filesOfPack(modules: Map<string, ModuleCode>, dist: string): Promise<[string, string][]> {
+  return [
+    [basename(RUNNER), await readFile(join(dist, "functions/library-pack.cjs"), "utf8")],
+    ...packFiles(SOURCE_PACK, modules).map(([name, bytes]): [string, string] => [name, bytes.toString()]),
+  ];
+}
 
 /** V8 gets through a string much faster than through the same object as code. */
 function jsonModule(json: string): string {

@@ -28,7 +28,7 @@ export async function packedRuntime(options: BuildOptions, dist: string): Promis
     outdir: root,
     write: false,
     metafile: true,
-    plugins: coldStartPlugins(new Map(), dist, modules),
+    plugins: coldStartPlugins(modules, dist),
   });
   for (const [name, chunk] of portableFiles(result, root)) {
     const { code } = await transform(chunk, {

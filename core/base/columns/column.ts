@@ -60,6 +60,7 @@ export function sizeAsValues(column: Column): number {
   return inner.reduce((size, each) => size + sizeAsValues(each), own * lengthOf(column));
 }
 
+/** A null takes no room, but counts, so that there is a limit to how many a frame holds. */
 const FIXED_BYTES = { null: 1, number: 8, boolean: 1, string: 4, list: 4, union: 1 };
 
 /** Roughly the bytes that each value takes while it is in the column. */

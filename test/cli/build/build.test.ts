@@ -25,7 +25,7 @@ test("a build is the same wherever the project and weirflow lie, and holds only 
   const [here, there] = [project(FILES), project()];
   for (const [name, text] of Object.entries(FILES)) there.write(`some/deeper folder/${name}`, text);
   // Beside its dependencies, as npm installs it. Links to them would be resolved to somewhere else.
-  const installed = mkdtempSync(join(ROOT, "node_modules/.weirflow-"));
+  const installed = mkdtempSync(join(ROOT, "node_modules/.weirflow copy-"));
   onTestFinished(() => rmSync(installed, { recursive: true }));
   for (const name of ["package.json", "dist", "terraform"])
     cpSync(join(ROOT, name), join(installed, name), { recursive: true });

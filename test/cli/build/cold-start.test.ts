@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { build } from "esbuild";
 import { expect, onTestFinished, test } from "vitest";
 import { coldStartPlugins } from "../../../cli/build/cold-start/index.ts";
-import { PRECOMPILE_SCRIPT } from "../../../cli/build/cold-start/packed-libraries.ts";
+import { filesOfPack, PRECOMPILE_SCRIPT } from "../../../cli/build/cold-start/packed-libraries.ts";
 import { serveLoopback } from "../../../core/ports/local/fronts/loopback.ts";
 import { scratchFolder } from "../../contract/scratch.ts";
 import { runCloudBuildScript } from "../../support/cloud-build.mjs";
@@ -75,16 +75,17 @@ const BYTECODE_SPY = `
 /** A folder with `bundle.cjs` in it, and what must lie beside that. */
 async function bundled(contents: string, resolveDir = ROOT) {
   const folder = scratchFolder();
-  const files = new Map([["package.json", JSON.stringify({ scripts: { "gcp-build": PRECOMPILE_SCRIPT } })]]);
+  writeFileSync(join(folder, "package.json"), JSON.stringify({ scripts: { "gcp-build": PRECOMPILE_SCRIPT } }));
+  const [packed, dist] = [new Map(), join(ROOT, "dist/")];
   await build({
     stdin: { contents, resolveDir },
     outfile: join(folder, "bundle.cjs"),
     bundle: true,
     platform: "node",
     logLevel: "silent",
-    plugins: coldStartPlugins(files, join(ROOT, "dist/")),
+    plugins: coldStartPlugins(packed, dist),
   });
-  for (const [name, text] of files) writeFileSync(join(folder, name), text);
+  for (const [name, text] of await filesOfPack(packed, dist)) writeFileSync(join(folder, name), text);
   return { folder, bundle: join(folder, "bundle.cjs") };
 }
 
